@@ -1,0 +1,65 @@
+"""What the gateway needs from any judge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from evalkit.judges.questions import Answer, Choose, Generate, Write
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Reply(Generic[T]):
+    """What one call returned, and what it used."""
+
+    value: T
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    version: str | None = None
+    """The model version that answered, as the server reported it."""
+
+
+class Judge(ABC):
+    """A model that answers questions. Each method is one call: the gateway caches, paces, retries and votes.
+
+    Methods run on the gateway's event loop and must not block it. They raise `RowError` when this
+    question cannot be answered, and `JudgeError` when none can.
+    """
+
+    embedded: ClassVar[bool] = False
+    """An embedded judge gives probabilities instead of votes, costs nothing, and is neither paced nor capped."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """How results name this judge, such as "openai/gpt-4o-mini". Holds no key and no local path."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> str | None:
+        """Everything about this judge that could change an answer, for the cache key. None turns caching off."""
+
+    @abstractmethod
+    def prompt(self, question: Choose | Write) -> str:
+        """The exact text that the model reads for this question."""
+
+    @abstractmethod
+    async def choose(self, question: Choose, seed: int) -> Reply[Sequence[Answer]]:
+        """One answer per item. `seed` differs between votes and replicates."""
+
+    @abstractmethod
+    async def write(self, question: Write, seed: int) -> Reply[str | list[str]]:
+        """A text or a list, as `question.shape` asks."""
+
+    @abstractmethod
+    async def generate(self, request: Generate, seed: int) -> Reply[str]:
+        """The model's reply to the user's own messages."""
+
+    def vet(self, metric: str, questions: Sequence[Choose | Write]) -> None:  # noqa: B027
+        """Raise `InputError`, before any call, if this judge should not score a metric that asks the like of these."""
+
+    def track_record(self, question: Choose | Write) -> str | None:
+        """One line on how well this judge agreed with people on this kind of question, where that is known."""
+        return None
