@@ -1,0 +1,43 @@
+"""What one cell of a user's table means."""
+
+import json
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+
+def is_missing(value: object) -> bool:
+    """Whether the cell is a gap. An empty string is an answer, not a gap."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or value is pd.NA or value is pd.NaT
+
+
+def plain(value: object) -> object:
+    """The value in built-in types only: lists for arrays, numbers for numpy scalars, None for gaps."""
+    if type(value) is str:
+        return value
+    if is_missing(value):
+        return None
+    if isinstance(value, Mapping):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(each) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def as_text(value: object) -> str | None:
+    """The cell as a reader would see it, or None for a gap. Several texts become paragraphs."""
+    value = plain(value)
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float) and value.is_integer():
+        # One gap in a column of whole numbers makes pandas hold them all as floats.
+        return str(int(value))
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return "\n\n".join(value)
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)

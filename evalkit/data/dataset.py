@@ -1,0 +1,131 @@
+"""One long table whose columns have roles, and its rows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evalkit.data.cells import as_text, is_missing, plain
+from evalkit.data.conversations import transcript
+from evalkit.data.roles import ROLES
+from evalkit.errors import InputError, RowError, did_you_mean
+
+Positions = NDArray[np.intp]
+
+UNNAMED = "candidate_1"
+_CONVERSATIONS = ("history", "baseline_history", "messages")
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A row per input and candidate. Every `name` below is a role or, failing that, a column.
+
+    The frame keeps the user's index, which may repeat: reach rows by position.
+    """
+
+    frame: pd.DataFrame
+    roles: Mapping[str, str]
+    """Role to column, for every role but `id`."""
+    ids: tuple[str, ...] = ()
+    ids_mapped: bool = False
+    """Whether the user chose the id columns. A column that is merely called `id` is trusted less."""
+    baseline: str | None = None
+    """The candidate whose responses fill `baseline_response` for the others."""
+    _values: dict[str, list[Any]] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, name: str) -> bool:
+        return self.column(name) is not None
+
+    def __iter__(self) -> Iterator["Row"]:
+        # Only a slice at a time becomes Python objects, so memory stays flat on a large table.
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            part = self.take(slice(start, start + _ROWS_AT_ONCE))
+            yield from (Row(part, position) for position in range(len(part)))
+
+    def row(self, position: int) -> "Row":
+        return Row(self.take(slice(position, position + 1)), 0)
+
+    def take(self, positions: slice | Positions) -> "Dataset":
+        return replace(self, frame=self.frame.iloc[positions])
+
+    def column(self, name: str) -> str | None:
+        """The column behind a name, if there is one."""
+        if name in self.roles:
+            return self.roles[name]
+        if name in ROLES and name != "id":
+            return None
+        return name if name in self.frame.columns else None
+
+    def values(self, name: str) -> list[Any]:
+        """The cells as they are; all None where there is no such column."""
+        if name not in self._values:
+            column = self.column(name)
+            self._values[name] = [None] * len(self) if column is None else self.frame[column].tolist()
+        return self._values[name]
+
+    def texts(self, name: str) -> list[str | None]:
+        """The cells as text, None for gaps."""
+        return [_text(name, value) for value in self.values(name)]
+
+    @cached_property
+    def candidates(self) -> dict[str, Positions]:
+        """Each candidate's rows, in order of first appearance."""
+        if "candidate" not in self.roles:
+            return {UNNAMED: np.arange(len(self))}
+        codes, names = pd.factorize(self.frame[self.roles["candidate"]])
+        return {str(as_text(name)): np.flatnonzero(codes == code) for code, name in enumerate(names)}
+
+    def require(self, names: Iterable[str], needed_by: str) -> None:
+        """Raise, saying how to supply it, for the first name that has no column."""
+        columns = list(self.frame.columns)
+        for name in names:
+            if name not in self:
+                fix = f" Add one, or name yours with columns={{{name!r}: '<column>'}}." if name in ROLES else ""
+                unused = [column for column in columns if column not in self.roles.values()]
+                raise InputError(
+                    f"{needed_by} needs a {name!r} column.{did_you_mean(name, unused)}{fix} "
+                    f"The dataset has {', '.join(map(repr, columns))}."
+                )
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row of a dataset, as a metric reads it."""
+
+    dataset: Dataset
+    position: int
+
+    def get(self, name: str) -> Any:
+        """The cell in built-in types; None for a gap or an absent column."""
+        return plain(self.dataset.values(name)[self.position])
+
+    def has(self, name: str) -> bool:
+        return not is_missing(self.dataset.values(name)[self.position])
+
+    def text(self, name: str) -> str:
+        """The cell as text. A gap fails the row."""
+        text = _text(name, self.dataset.values(name)[self.position])
+        if text is None:
+            raise RowError(missing_cell(self.dataset, name))
+        return text
+
+    @property
+    def candidate(self) -> str:
+        return as_text(self.get("candidate")) or UNNAMED
+
+
+def missing_cell(dataset: Dataset, name: str) -> str:
+    """The error of a row that has a gap where a metric needs a value."""
+    return f"The {name} is missing: column {dataset.column(name)!r} has no value in this row."
+
+
+def _text(name: str, value: object) -> str | None:
+    return transcript(value) if name in _CONVERSATIONS else as_text(value)

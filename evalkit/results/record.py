@@ -1,0 +1,28 @@
+"""What a result remembers of each metric. It is plain data, so opening a result never imports a user's code."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evalkit.metrics.verdict import Scale
+
+
+@dataclass(frozen=True)
+class MetricRecord:
+    name: str
+    spec: dict[str, Any]
+    """`Metric.from_spec` makes the metric again from this."""
+    signature: str
+    """The metric's signature, then the judge and the votes where it used them."""
+    scale: Scale
+    reads: tuple[str, ...]
+    """The roles or columns that it used."""
+    track_record: str | None = None
+    """How well the judge agreed with people on this kind of question, where that is known."""
+
+    @property
+    def kind(self) -> str:
+        return str(self.spec["kind"])
+
+    @property
+    def pairwise(self) -> bool:
+        return self.kind == "pairwise"
