@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
-from evalkit.judges.questions import Answer, Choose, Generate, Write
+from evalkit.judges.pacing import Rate
+from evalkit.judges.prices import Price
+from evalkit.judges.questions import Answer, Choose, Generate, Question, Write
 
 T = TypeVar("T")
 
@@ -30,6 +33,11 @@ class Judge(ABC):
 
     embedded: ClassVar[bool] = False
     """An embedded judge gives probabilities instead of votes, costs nothing, and is neither paced nor capped."""
+    concurrency: ClassVar[int] = 128
+    """The most calls in flight, unless the run sets its own."""
+    timeout: float | None = None
+    """Seconds that the judge may go without answering any call."""
+    rate: Rate | None = None
 
     @property
     @abstractmethod
@@ -56,6 +64,18 @@ class Judge(ABC):
     @abstractmethod
     async def generate(self, request: Generate, seed: int) -> Reply[str]:
         """The model's reply to the user's own messages."""
+
+    def session(self) -> AbstractAsyncContextManager[Self]:
+        """The judge to call during one run. A hosted one gives a copy that holds that run's connections."""
+        return nullcontext(self)
+
+    def price(self, input_tokens: int = 0) -> Price | None:
+        """What tokens cost in a call whose prompt has this size. None when unknown."""
+        return Price(0, 0) if self.embedded else None
+
+    def room(self, question: Question) -> int:
+        """The most output tokens that the next call could be billed for."""
+        return 0
 
     def vet(self, metric: str, questions: Sequence[Choose | Write]) -> None:  # noqa: B027
         """Raise `InputError`, before any call, if this judge should not score a metric that asks the like of these."""

@@ -51,6 +51,9 @@ class Generate:
     """Sampling settings under their OpenAI names: `temperature`, `max_tokens`, `top_p`, `stop`, ..."""
 
 
+Question = Choose | Write | Generate
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
     """One vote on one item."""

@@ -1,0 +1,199 @@
+"""One question to one judge, until it is answered: paced, capped, retried and counted."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+from evalkit.errors import JudgeError, RowError, Stopped
+from evalkit.judges.budget import Budget
+from evalkit.judges.faults import Blocked, Busy, Fault, Rejected, Stalled, Unreachable, Unreadable
+from evalkit.judges.judge import Judge, Reply
+from evalkit.judges.pacing import Pace
+from evalkit.judges.questions import Choose, Question, Write
+from evalkit.judges.tokens import expected_tokens, most_input_tokens
+from evalkit.judges.usage import Usage
+
+_TRIES: dict[type[Fault], int] = {Blocked: 1, Stalled: 3, Unreadable: 5, Fault: 6}
+_FIRST_BACKOFF = 0.1
+_PATIENCE = 180.0
+_MOST_FAILURES_IN_A_ROW = 100
+
+
+class Caller:
+    """Everything between a question that the cache cannot answer and the judge."""
+
+    def __init__(self, judge: Judge, concurrency: int | None, budget: Budget) -> None:
+        self.judge = judge
+        self.usage = Usage()
+        self.halted: Stopped | JudgeError | None = None
+        self.waiting_for: str | None = None
+        """Why no call is being answered just now, for a progress display."""
+        self._budget = budget
+        self._pace = Pace(concurrency or judge.concurrency, start_at_ceiling=bool(concurrency))
+        self._halting = asyncio.Event()
+        self._rate_queue = asyncio.Lock()
+        self._refused_since: float | None = None
+        self._failures_in_a_row = 0
+
+    def halt(self, cause: Stopped | JudgeError) -> None:
+        """Start no more calls, and wake those that wait. The first cause stands."""
+        self.halted = self.halted or cause
+        self._halting.set()
+        self._pace.open()
+
+    async def ask(self, question: Question, seed: int) -> tuple[Reply[Any], float]:
+        """The judge's reply, and the seconds that the successful call took."""
+        try:
+            self._check()
+            if not self.judge.embedded:
+                return await self._persist(question, seed)
+            started = time.monotonic()
+            reply = await self._send(question, seed)
+            self._count(reply)
+            return reply, time.monotonic() - started
+        except (Stopped, JudgeError) as cause:
+            self.halt(cause)
+            raise
+
+    async def _persist(self, question: Question, seed: int) -> tuple[Reply[Any], float]:
+        tries: Counter[type[Fault]] = Counter()
+        while True:
+            try:
+                answered = await self._try(question, seed, tries)
+            except Busy as busy:
+                tries[Busy] += 1
+                await self._sleep(busy.wait or 0)
+            except Fault as fault:
+                kind = next(kind for kind in _TRIES if isinstance(fault, kind))
+                tries[kind] += 1
+                if tries[kind] == _TRIES[kind]:
+                    raise self._give_up(fault, tries[kind]) from None
+                if kind is Fault:
+                    await self._sleep(_FIRST_BACKOFF * 3 ** (tries[kind] - 1) * random.uniform(0.5, 1))
+                seed = random.getrandbits(31)  # The same seed would draw the same broken reply.
+            else:
+                self._failures_in_a_row = 0
+                return answered
+
+    async def _try(self, question: Question, seed: int, tries: Counter[type[Fault]]) -> tuple[Reply[Any], float]:
+        await self._pace.enter(first=bool(tries))
+        try:
+            self._check()
+            expected = await self._wait_for_rate(question)
+            reserved = await self._reserve(question)
+            calls, reply, started = 0, None, time.monotonic()
+            try:
+                self._check()
+                calls = 1
+                reply = await self._pace.watch(self._send(question, seed), self.judge.timeout, tries[Stalled])
+                return reply, time.monotonic() - started
+            except Unreadable as fault:
+                reply = fault.reply
+                raise
+            except Busy as busy:
+                calls = 0
+                self._hold(busy, tries[Busy])
+                raise
+            except (Rejected, JudgeError) as error:
+                calls = 0
+                if isinstance(error, JudgeError):
+                    self.halt(error)  # Before this call's place goes to another.
+                raise
+            finally:
+                cost = reserved * calls  # A call that never reported back may still be billed in full.
+                if reply:
+                    self._refused_since = self.waiting_for = None
+                    self._pace.replied(time.monotonic() - started)
+                    known = self._count(reply)
+                    cost = reserved if known is None else known
+                    if expected and self.judge.rate and reply.input_tokens:
+                        await self.judge.rate.correct(reply.input_tokens + (reply.output_tokens or 0) - expected)
+                elif calls:
+                    self.usage += Usage(calls=1, cost=0.0 if self.judge.price() else None)
+                await self._budget.settle(reserved, calls, cost)
+        finally:
+            self._pace.leave()
+
+    async def _send(self, question: Question, seed: int) -> Reply[Any]:
+        if isinstance(question, Choose):
+            return await self.judge.choose(question, seed)
+        if isinstance(question, Write):
+            return await self.judge.write(question, seed)
+        return await self.judge.generate(question, seed)
+
+    async def _wait_for_rate(self, question: Question) -> int:
+        """Wait for a turn under the judge's limits per minute. Returns the tokens booked."""
+        if not (rate := self.judge.rate):
+            return 0
+        tokens = sum(expected_tokens(question)) if rate.tokens else 0
+        async with self._rate_queue:
+            while not self.halted and (delay := await rate.delay(tokens)):
+                await self._sleep(delay)
+        return tokens
+
+    async def _reserve(self, question: Question) -> float:
+        if self._budget.max_cost is None:
+            await self._budget.reserve(0.0)
+            return 0.0
+        tokens = most_input_tokens(question)
+        if not (price := self.judge.price(tokens)):
+            raise JudgeError(unpriced(self.judge))
+        while True:
+            room = self.judge.room(question)
+            await self._budget.reserve(cost := price.of(tokens, room))
+            if room == self.judge.room(question):
+                return cost
+            await self._budget.settle(cost, 0, 0.0)  # The room grew while this call waited.
+
+    def _count(self, reply: Reply[Any]) -> float | None:
+        read, written = reply.input_tokens, reply.output_tokens
+        price = self.judge.price(read or 0)
+        known = price and (not any(price) or (read is not None and written is not None))
+        cost = price.of(read or 0, written or 0) if price and known else None
+        self.usage += Usage(1, 0, read or 0, written or 0, cost)
+        return cost
+
+    def _hold(self, busy: Busy, refusals: int) -> None:
+        """Set how long a refused call waits, or end the run when waiting is no use."""
+        now, patience = time.monotonic(), self.judge.timeout or _PATIENCE
+        self._refused_since = self._refused_since or now
+        backoff = min(0.5 * 2 ** min(refusals, 6), 20) * random.uniform(0.5, 1)
+        if isinstance(busy, Unreachable) and not self._pace.last_reply:
+            self.halt(JudgeError(f"{busy}. Check that the server is running, and its address."))
+        elif busy.wait and busy.wait > patience:
+            self.halt(JudgeError(f"{busy}, and asks to wait {busy.wait:,.0f} s. Run again then."))
+        elif now - self._refused_since > patience:
+            self.halt(JudgeError(f"{busy}, and has answered nothing for {patience:g} s. Run again later."))
+        if not self.halted:
+            # A server that keeps saying "now" must not be asked in a tight loop.
+            busy.wait = backoff if busy.wait is None else max(busy.wait, min(0.01 * 2 ** min(refusals, 7), 1))
+            self._pace.refused(busy.wait)
+            self.waiting_for = None if self._pace.limit else str(busy)
+
+    def _give_up(self, fault: Fault, tries: int) -> RowError:
+        if tries == 1:
+            return RowError(str(fault))
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row == _MOST_FAILURES_IN_A_ROW:
+            self.halt(JudgeError(f"{self._failures_in_a_row} questions in a row failed on every try. Last: {fault}"))
+        return RowError(f"{fault} (tried {tries} times)")
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._halting.wait()
+
+    def _check(self) -> None:
+        if self.halted:
+            raise type(self.halted)(*self.halted.args)
+
+
+def unpriced(judge: Judge) -> str:
+    """Why `max_cost` cannot be used with this judge."""
+    return (
+        f"max_cost needs a price, and none is known for {judge.name}. Cap max_calls instead, "
+        "or give a hosted judge price=(input, output) in dollars per million tokens."
+    )

@@ -1,0 +1,217 @@
+"""The gateway that every call to a judge passes: it asks only what is neither cached nor already on its way."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, Self
+
+import orjson
+
+from evalkit.errors import JudgeError, RowError, Stopped
+from evalkit.files import StrPath
+from evalkit.judges.budget import Budget
+from evalkit.judges.cache import Cache, Record, Store
+from evalkit.judges.caller import Caller
+from evalkit.judges.judge import Judge
+from evalkit.judges.questions import Answer, Choose, Decision, Generate, Generation, Question, Write
+from evalkit.judges.usage import Usage
+from evalkit.judges.voting import Ballot
+
+# More would outgrow what services allow in a schema, and a model's attention.
+_ITEMS_PER_CALL = 40
+
+Wanted = Mapping[bytes, str]
+"""The cache key of each answer that one call would give, and its item."""
+
+
+class Gateway:
+    """One run's way to a judge: votes, cache, pacing, retries and caps. Use it as an async context manager.
+
+    Its questions raise `RowError` when that one cannot be answered, and `Stopped` or `JudgeError` once no
+    new call may start. Cached answers are given even then. `budget` replaces the caps with a shared one.
+    """
+
+    def __init__(
+        self,
+        judge: Judge,
+        *,
+        votes: int = 5,
+        early_stop: bool = True,
+        replicate: int = 0,
+        cache: bool | StrPath = True,
+        concurrency: int | None = None,
+        max_calls: int | None = None,
+        max_cost: float | None = None,
+        budget: Budget | None = None,
+    ) -> None:
+        self.judge, self.votes = judge, votes
+        self.versions: set[str] = set()
+        self._early_stop, self._replicate, self._cache = early_stop, replicate, cache
+        self._caller = Caller(judge, concurrency, budget or Budget(max_calls, max_cost))
+        self._cached = 0
+        self._in_flight: dict[bytes, asyncio.Future[Mapping[bytes, Record] | BaseException]] = {}
+        self._remembered: dict[bytes, Record] = {}
+        self._exits = AsyncExitStack()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    async def __aenter__(self) -> Self:
+        self._loop = asyncio.get_running_loop()
+        self._caller.judge = await self._exits.enter_async_context(self.judge.session())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._loop = None
+        abandoned = set(self._in_flight.values())
+        for call in abandoned:
+            call.cancel()
+        async with self._exits:
+            await asyncio.gather(*abandoned, return_exceptions=True)
+
+    @property
+    def usage(self) -> Usage:
+        return replace(self._caller.usage, cached=self._cached)
+
+    @property
+    def halted(self) -> Stopped | JudgeError | None:
+        """Why no new call may start, if so."""
+        return self._caller.halted
+
+    @property
+    def waiting_for(self) -> str | None:
+        """Why the judge is taking no calls just now, if so."""
+        return self._caller.waiting_for
+
+    def stop(self, reason: str) -> None:
+        """Start no new call, from any thread. Calls in flight finish and are cached."""
+        cause = self._caller.halted = self._caller.halted or Stopped(reason)
+        if loop := self._loop:
+            loop.call_soon_threadsafe(self._caller.halt, cause)
+
+    async def choose(self, question: Choose, votes: int | None = None) -> list[Decision]:
+        """One decision per item, from up to `votes` votes each."""
+        size = 1 if self.judge.embedded else votes or self.votes
+        ballot = Ballot(question.kind, tuple(question.options), size, self._early_stop)
+        stem = self._stem(question)
+        drawn: dict[str, list[Answer]] = {item: [] for item in question.items}
+        while True:
+            by_vote: dict[int, list[str]] = {}
+            for item, answers in drawn.items():
+                for vote in range(len(answers), len(answers) + ballot.wanted(answers)):
+                    by_vote.setdefault(vote, []).append(item)
+            if not by_vote:
+                return [ballot.decide(drawn[item]) for item in question.items]
+            calls = [{_key(stem, vote, item): item for item in by_vote[vote]} for vote in sorted(by_vote)]
+            found = await self._answers(question, calls)
+            for call in calls:
+                for key, item in call.items():
+                    drawn[item].append(Answer(*found[key]))
+
+    async def write(self, question: Write) -> str | list[str]:
+        """The text or list asked for: the same one each time within a run, so that candidates share a checklist."""
+        key = _key(self._stem(question), 0)
+        written = (await self._answers(question, [{key: ""}]))[key]
+        return written if isinstance(written, str) else list(written)
+
+    async def generate(self, request: Generate, sample: int = 0) -> Generation:
+        """The model's reply to the user's messages. Each `sample` is drawn, and cached, on its own."""
+        key = _key(self._stem(request), sample)
+        return Generation(*(await self._answers(request, [{key: ""}]))[key])
+
+    @cached_property
+    def _identity(self) -> str | None:
+        return self.judge.identity
+
+    @cached_property
+    def _store(self) -> Store | None:
+        if self._cache is False or self._identity is None:
+            return None
+        store = Store(Cache(None if self._cache is True else self._cache), self.judge.name)
+        self._exits.callback(store.close)
+        return store
+
+    def _stem(self, question: Question) -> bytes:
+        """A digest of all that could change an answer, but for the item and the vote number."""
+        asked: object = question
+        if isinstance(question, Choose):
+            asked = [getattr(question, name) for name in Choose.__slots__ if name != "items"]
+        replicate = 0 if self.judge.embedded and isinstance(question, Choose) else self._replicate
+        try:
+            return sha256(orjson.dumps([self._identity, replicate, asked], default=dict)).digest()
+        except TypeError as error:
+            raise RowError(f"This row cannot be sent to the judge: {error}") from None
+
+    async def _answers(self, question: Question, calls: Sequence[Wanted]) -> dict[bytes, Any]:
+        """Everything that these calls want, making only those that the cache leaves open."""
+        found: dict[bytes, Record] = {}
+        open_calls = []
+        for call in calls:
+            if missing := self._look_up(call, found):
+                open_calls.append(missing)
+            else:
+                self._cached += 1
+        if open_calls:
+            found |= await self._fetch(question, open_calls)
+        self.versions.update([version for _, version in found.values() if version])
+        return {key: answer for key, (answer, _) in found.items()}
+
+    def _look_up(self, wanted: Wanted, found: dict[bytes, Record]) -> Wanted:
+        """Add what is known to `found`, and return the rest."""
+        missing, store = {}, self._store
+        for key, item in wanted.items():
+            if record := self._remembered.get(key) or (store and store.get(key)):
+                found[key] = record
+            else:
+                missing[key] = item
+        return missing
+
+    async def _fetch(self, question: Question, calls: Sequence[Wanted]) -> dict[bytes, Record]:
+        """Make these calls side by side, less the answers that another row is already asking for."""
+        shared = {self._in_flight[key] for call in calls for key in call if key in self._in_flight}
+        own = []
+        for call in calls:
+            fresh = [(key, item) for key, item in call.items() if key not in self._in_flight]
+            self._cached += not fresh
+            own += [dict(fresh[at : at + _ITEMS_PER_CALL]) for at in range(0, len(fresh), _ITEMS_PER_CALL)]
+        # Calls are tasks of their own, so that one row failing or being cancelled wastes none that is paid for.
+        for call in own:
+            task = asyncio.create_task(self._call(question, call))
+            self._in_flight.update(dict.fromkeys(call, task))
+            shared.add(task)
+        await asyncio.wait(shared)
+        found: dict[bytes, Record] = {}
+        for outcome in sorted((task.result() for task in shared), key=lambda each: not isinstance(each, RowError)):
+            if isinstance(outcome, BaseException):
+                raise outcome
+            found.update(outcome)
+        return found
+
+    async def _call(self, question: Question, wanted: Wanted) -> Mapping[bytes, Record] | BaseException:
+        """One call's answers, stored. A failure is returned, since every row that shares the call must see it."""
+        try:
+            if isinstance(question, Choose) and (items := tuple(wanted.values())) != question.items:
+                question = replace(question, items=items)
+            reply, seconds = await self._caller.ask(question, seed=int.from_bytes(next(iter(wanted))[:4]) >> 1)
+            if isinstance(question, Choose):
+                answers = [(a.option, a.explanation, a.probabilities and dict(a.probabilities)) for a in reply.value]
+            elif isinstance(question, Write):
+                answers = [reply.value]
+            else:
+                answers = [(reply.value, seconds, reply.input_tokens, reply.output_tokens)]  # type: ignore[list-item]
+            records = {key: (answer, reply.version) for key, answer in zip(wanted, answers, strict=True)}
+            if self._store:
+                return self._store.put(records)
+            if isinstance(question, Write):
+                self._remembered.update(records)
+            return records
+        except Exception as error:
+            return error
+        finally:
+            for key in wanted:
+                del self._in_flight[key]
+
+
+def _key(stem: bytes, number: int, item: str = "") -> bytes:
+    return sha256(b"%b%d %b" % (stem, number, item.encode(errors="surrogatepass"))).digest()[:20]
