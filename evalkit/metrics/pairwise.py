@@ -36,8 +36,8 @@ class PairwiseMetric(PromptedMetric):
 
     A win needs both orders, so a judge that merely prefers a position yields ties.
 
-    >>> clearer = PairwiseMetric(name="clearer", prompt_template=MetricPromptBuilder(criteria={"Clarity": "Reads easily."}))
-    >>> clearer.needs
+    >>> rubric = MetricPromptBuilder(criteria={"Clarity": "Reads easily."})
+    >>> PairwiseMetric(name="clearer", prompt_template=rubric).needs
     ('prompt', 'response', 'baseline_response')
     """
 

@@ -74,7 +74,7 @@ class Result:
 
     @cached_property
     def metrics(self) -> dict[str, float | str]:
-        """Run-level figures such as "bleu/mean" and "bleu/corpus". With several candidates, each name starts with one."""
+        """Run-level figures, such as "bleu/mean". With several candidates: "<candidate>/bleu/mean"."""
         figures: dict[str, dict[str, float | str]] = {name: {} for name in self.dataset.candidates}
         for line in self.summary.to_dict("records"):
             known = (key for key in ("mean", "pass_rate") if not math.isnan(line[key]))
@@ -90,9 +90,8 @@ class Result:
         if metric is None and len(self.records) == 1:
             (metric,) = self.records
         if metric not in self.records:
-            raise InputError(
-                f"Name one of this result's metrics: {', '.join(self.records)}.{did_you_mean(metric or '', self.records)}"
-            )
+            hint = did_you_mean(metric or "", self.records)
+            raise InputError(f"Name one of this result's metrics: {', '.join(self.records)}.{hint}")
         return self.records[metric]
 
     # Each job below has a module of its own, loaded when first used.
