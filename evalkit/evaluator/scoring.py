@@ -1,39 +1,60 @@
 """Scoring a plan's rows."""
 
 import asyncio
+from collections.abc import Iterable
 
-from evalkit.data.dataset import Row
-from evalkit.errors import RowError, Stopped
+from evalkit.data.dataset import Dataset, Row
 from evalkit.evaluator.batches import score_batches
+from evalkit.evaluator.job import Failed, Job
 from evalkit.evaluator.plan import Plan
-from evalkit.judges.usage import Usage
-from evalkit.metrics.metric import BatchMetric, RowMetric
+from evalkit.judges.gateway import Gateway
+from evalkit.metrics.judged import JudgedMetric
+from evalkit.metrics.metric import BatchMetric, Metric, RowMetric
 from evalkit.metrics.verdict import Scores, Verdict
-from evalkit.results.result import Result
-
-_WORKERS = 256
 
 
-async def score(plan: Plan) -> Result:
-    batched = [metric for metric in plan.metrics if isinstance(metric, BatchMetric)]
-    by_row = [metric for metric in plan.metrics if isinstance(metric, RowMetric)]
-    scores = await asyncio.to_thread(score_batches, plan.dataset, batched, lambda done: True)
-    if not by_row:
-        return plan.result(scores, Usage())
-    verdicts = {metric.name: [Verdict(error="Not scored yet.")] * len(plan.dataset) for metric in by_row}
-    jobs = ((position, row, metric) for position, row in enumerate(plan.dataset) for metric in by_row)
-    async with plan.options.gateway() as gateway:
+class Scoring(Job[Row, Verdict]):
+    """The computed metrics in batches, then the others row by row."""
 
-        async def verdict(metric: RowMetric, row: Row) -> Verdict:
-            try:
-                return await metric.score_row(row, gateway)
-            except (RowError, Stopped) as failure:
-                return Verdict(error=str(failure))
+    rows: Dataset
 
-        async def work() -> None:
-            for position, row, metric in jobs:
-                verdicts[metric.name][position] = await verdict(metric, row)
+    def __init__(self, plan: Plan) -> None:
+        self._batched = [metric for metric in plan.metrics if isinstance(metric, BatchMetric)]
+        self._by_row = [metric for metric in plan.metrics if isinstance(metric, RowMetric)]
+        self._batch_scores: dict[str, Scores] = {}
+        rehearsed = [metric.score_row for metric in self._by_row if isinstance(metric, JudgedMetric)]
+        super().__init__(plan.dataset, [metric.score_row for metric in self._by_row], rehearsed)
 
-        await asyncio.gather(*(work() for _ in range(_WORKERS)))
-    scores |= {metric.name: Scores.of(verdicts[metric.name], metric.details) for metric in by_row}
-    return plan.result(scores, gateway.usage, frozenset(gateway.versions))
+    def sample(self, size: int) -> Iterable[Row]:
+        return self.rows.take(slice(None, None, max(1, len(self.rows) // size)))
+
+    async def run(self, gateway: Gateway) -> None:
+        def go_on(done: int) -> bool:
+            nonlocal cut_short
+            cut_short = self.cancelled
+            if not (self._by_row or cut_short):
+                self.done = done
+            return not cut_short
+
+        cut_short = False
+        if self._batched:
+            self._batch_scores = await asyncio.to_thread(score_batches, self.rows, self._batched, go_on)
+        if self._by_row:
+            await super().run(gateway)
+        elif not cut_short:
+            self.done = len(self.rows)
+
+    def scores(self, stopped: str | None) -> dict[str, Scores]:
+        """Each metric's scores so far, by its name. `stopped` is the error of the rows not reached."""
+        scores = dict(self._batch_scores)
+        for metric in self._batched:
+            if metric.name not in scores:
+                scores[metric.name] = _scores(metric, [Failed(f"Not reached. {stopped}")] * len(self.rows))
+        for by_row, outcomes in zip(self._by_row, self.settled(stopped), strict=True):
+            scores[by_row.name] = _scores(by_row, outcomes)
+        return scores
+
+
+def _scores(metric: Metric, outcomes: list[Verdict | Failed]) -> Scores:
+    verdicts = [Verdict(error=each.error) if isinstance(each, Failed) else each for each in outcomes]
+    return Scores.of(verdicts, metric.details)

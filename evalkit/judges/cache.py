@@ -3,7 +3,6 @@
 import os
 import sqlite3
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -26,10 +25,6 @@ _TABLE = """CREATE TABLE IF NOT EXISTS answers (
 )"""
 _LOCK_WAIT = 2.0
 _RETRY_EVERY = 1.0
-
-
-class CacheWarning(UserWarning):
-    """The cache cannot be used as it should, so a later run may pay again."""
 
 
 class Cache:
@@ -125,7 +120,8 @@ class Store:
         self._database: sqlite3.Connection | None = None
         self._unsaved: dict[bytes, Record] = {}
         self._retry_at = 0.0
-        self._reported = False
+        self.trouble: str | None = None
+        """The first thing that went wrong, for the user."""
 
     def get(self, key: bytes) -> Record | None:
         if key in self._unsaved:
@@ -135,7 +131,7 @@ class Store:
             row = database and database.execute("SELECT answer, version FROM answers WHERE key = ?", (key,)).fetchone()
             return (orjson.loads(row[0]), row[1]) if row else None
         except (sqlite3.Error, OSError, orjson.JSONDecodeError) as error:
-            self._trouble(error)
+            self._note(error)
             return None
 
     def put(self, records: Mapping[bytes, Record]) -> dict[bytes, Record]:
@@ -163,7 +159,7 @@ class Store:
                             beaten.add(key)
                 self._unsaved.clear()
         except (sqlite3.Error, OSError) as error:
-            self._trouble(error)
+            self._note(error)
         return beaten
 
     def _connect(self) -> sqlite3.Connection | None:
@@ -171,8 +167,8 @@ class Store:
             self._database = self._cache.connect()
         return self._database
 
-    def _trouble(self, error: Exception) -> None:
-        consequence = "This run goes on, but a later one may pay for its calls again."
+    def _note(self, error: Exception) -> None:
+        consequence = "No result was lost, but a later run may pay for the same calls again."
         self._retry_at = time.monotonic() + (_RETRY_EVERY if self._database else 10 * _LOCK_WAIT)
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, orjson.JSONDecodeError):
@@ -186,9 +182,7 @@ class Store:
                 consequence, self._retry_at = "It was set aside, and a new one begun.", 0.0
         elif self._database:
             self._database.execute("PRAGMA busy_timeout = 20")  # Waiting for a lock holds up every call.
-        if not self._reported:
-            self._reported = True
-            warnings.warn(f"The cache cannot be used ({_cause(error)}). {consequence}", CacheWarning, stacklevel=1)
+        self.trouble = self.trouble or f"The cache could not be used ({_cause(error)}). {consequence}"
 
 
 def _cause(error: Exception) -> str:

@@ -28,6 +28,8 @@ class Caller:
     def __init__(self, judge: Judge, concurrency: int | None, budget: Budget) -> None:
         self.judge = judge
         self.usage = Usage()
+        self.answered = False
+        self.in_flight = 0
         self.halted: Stopped | JudgeError | None = None
         self.waiting_for: str | None = None
         """Why no call is being answered just now, for a progress display."""
@@ -53,6 +55,7 @@ class Caller:
             started = time.monotonic()
             reply = await self._send(question, seed)
             self._count(reply)
+            self.answered = True
             return reply, time.monotonic() - started
         except (Stopped, JudgeError) as cause:
             self.halt(cause)
@@ -75,11 +78,11 @@ class Caller:
                     await self._sleep(_FIRST_BACKOFF * 3 ** (tries[kind] - 1) * random.uniform(0.5, 1))
                 seed = random.getrandbits(31)  # The same seed would draw the same broken reply.
             else:
-                self._failures_in_a_row = 0
+                self._failures_in_a_row, self.answered = 0, True
                 return answered
 
     async def _try(self, question: Question, seed: int, tries: Counter[type[Fault]]) -> tuple[Reply[Any], float]:
-        await self._pace.enter(first=bool(tries))
+        await self._pace.enter()
         try:
             self._check()
             expected = await self._wait_for_rate(question)
@@ -118,11 +121,15 @@ class Caller:
             self._pace.leave()
 
     async def _send(self, question: Question, seed: int) -> Reply[Any]:
-        if isinstance(question, Choose):
-            return await self.judge.choose(question, seed)
-        if isinstance(question, Write):
-            return await self.judge.write(question, seed)
-        return await self.judge.generate(question, seed)
+        self.in_flight += 1
+        try:
+            if isinstance(question, Choose):
+                return await self.judge.choose(question, seed)
+            if isinstance(question, Write):
+                return await self.judge.write(question, seed)
+            return await self.judge.generate(question, seed)
+        finally:
+            self.in_flight -= 1
 
     async def _wait_for_rate(self, question: Question) -> int:
         """Wait for a turn under the judge's limits per minute. Returns the tokens booked."""

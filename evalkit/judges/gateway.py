@@ -21,7 +21,8 @@ from evalkit.judges.usage import Usage
 from evalkit.judges.voting import Ballot
 
 # More would outgrow what services allow in a schema, and a model's attention.
-_ITEMS_PER_CALL = 40
+ITEMS_PER_CALL = 40
+_EMBEDDED_APPETITE = 16
 
 Wanted = Mapping[bytes, str]
 """The cache key of each answer that one call would give, and its item."""
@@ -51,6 +52,8 @@ class Gateway:
         self.versions: set[str] = set()
         self._early_stop, self._replicate, self._cache = early_stop, replicate, cache
         self._caller = Caller(judge, concurrency, budget or Budget(max_calls, max_cost))
+        self.appetite = _EMBEDDED_APPETITE if judge.embedded else max(512, 4 * (concurrency or 0))
+        """How many questions should be open at once to keep the judge busy."""
         self._cached = 0
         self._in_flight: dict[bytes, asyncio.Future[Mapping[bytes, Record] | BaseException]] = {}
         self._remembered: dict[bytes, Record] = {}
@@ -72,7 +75,23 @@ class Gateway:
 
     @property
     def usage(self) -> Usage:
-        return replace(self._caller.usage, cached=self._cached)
+        """So far, with the calls in flight counted."""
+        return self._caller.usage + Usage(0 if self.judge.embedded else self._caller.in_flight, self._cached)
+
+    @property
+    def caching(self) -> bool:
+        """Whether answers have been going to a cache."""
+        return bool(vars(self).get("_store"))
+
+    @property
+    def cache_trouble(self) -> str | None:
+        """What went wrong with the cache, if anything."""
+        return self._store.trouble if self.caching and self._store else None
+
+    @property
+    def useless(self) -> bool:
+        """Whether the judge failed for good before it answered anything."""
+        return isinstance(self._caller.halted, JudgeError) and not self._caller.answered
 
     @property
     def halted(self) -> Stopped | JudgeError | None:
@@ -84,9 +103,11 @@ class Gateway:
         """Why the judge is taking no calls just now, if so."""
         return self._caller.waiting_for
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: str | Stopped | JudgeError) -> None:
         """Start no new call, from any thread. Calls in flight finish and are cached."""
-        cause = self._caller.halted = self._caller.halted or Stopped(reason)
+        if self._caller.halted:
+            return
+        cause = self._caller.halted = Stopped(reason) if isinstance(reason, str) else reason
         if loop := self._loop:
             loop.call_soon_threadsafe(self._caller.halt, cause)
 
@@ -148,7 +169,7 @@ class Gateway:
         found: dict[bytes, Record] = {}
         open_calls = []
         for call in calls:
-            if missing := self._look_up(call, found):
+            if missing := self._look_up(question, call, found):
                 open_calls.append(missing)
             else:
                 self._cached += 1
@@ -157,7 +178,7 @@ class Gateway:
         self.versions.update([version for _, version in found.values() if version])
         return {key: answer for key, (answer, _) in found.items()}
 
-    def _look_up(self, wanted: Wanted, found: dict[bytes, Record]) -> Wanted:
+    def _look_up(self, question: Question, wanted: Wanted, found: dict[bytes, Record]) -> Wanted:
         """Add what is known to `found`, and return the rest."""
         missing, store = {}, self._store
         for key, item in wanted.items():
@@ -172,9 +193,9 @@ class Gateway:
         shared = {self._in_flight[key] for call in calls for key in call if key in self._in_flight}
         own = []
         for call in calls:
-            fresh = [(key, item) for key, item in call.items() if key not in self._in_flight]
+            fresh = {key: item for key, item in call.items() if key not in self._in_flight}
             self._cached += not fresh
-            own += [dict(fresh[at : at + _ITEMS_PER_CALL]) for at in range(0, len(fresh), _ITEMS_PER_CALL)]
+            own += in_calls(fresh)
         # Calls are tasks of their own, so that one row failing or being cancelled wastes none that is paid for.
         for call in own:
             task = asyncio.create_task(self._call(question, call))
@@ -211,6 +232,12 @@ class Gateway:
         finally:
             for key in wanted:
                 del self._in_flight[key]
+
+
+def in_calls(wanted: Wanted) -> list[Wanted]:
+    """Split into as many calls as the items need."""
+    entries = list(wanted.items())
+    return [dict(entries[at : at + ITEMS_PER_CALL]) for at in range(0, len(entries), ITEMS_PER_CALL)]
 
 
 def _key(stem: bytes, number: int, item: str = "") -> bytes:

@@ -1,15 +1,20 @@
 """How many calls are in flight, and how fast they start."""
 
 import asyncio
+import heapq
+import itertools
 import math
 import time
-from collections import deque
 from collections.abc import Awaitable
+from contextvars import ContextVar
 from typing import TypeVar
 
 from evalkit.judges.faults import Stalled
 
 T = TypeVar("T")
+
+PRIORITY: ContextVar[int] = ContextVar("priority", default=0)
+"""Calls with a lower number go first, so that a run which is cut short has whole rows to show for its calls."""
 
 _FIRST_LIMIT = 32
 _QUEUEING = 4  # A reply this many times slower than the fastest has waited in the server's queue.
@@ -51,18 +56,19 @@ class Pace:
         self._ceiling = ceiling
         self._doubling_until: float = ceiling
         self._active = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
         self._fastest, self._slowest = math.inf, 0.0
         self._held_until = self._calm_until = 0.0
         self._refused_at, self._calm = -1, 0.0
 
-    async def enter(self, *, first: bool = False) -> None:
-        """Wait for a place. A retry goes `first`, so that its row does not hold up the end of the run."""
+    async def enter(self) -> None:
+        """Wait for a place."""
         if self._active < int(self.limit) and not self._waiting:
             self._active += 1
             return
         turn = asyncio.get_running_loop().create_future()
-        (self._waiting.appendleft if first else self._waiting.append)(turn)
+        heapq.heappush(self._waiting, (PRIORITY.get(), next(self._arrivals), turn))
         try:
             await turn
         except asyncio.CancelledError:
@@ -141,6 +147,6 @@ class Pace:
 
     def _admit(self) -> None:
         while self._waiting and self._active < int(self.limit):
-            if not (turn := self._waiting.popleft()).done():
+            if not (turn := heapq.heappop(self._waiting)[2]).done():
                 self._active += 1
                 turn.set_result(None)
