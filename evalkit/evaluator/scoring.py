@@ -29,6 +29,8 @@ class Scoring(Job[Row, Verdict]):
         return self.rows.take(slice(None, None, max(1, len(self.rows) // size)))
 
     async def run(self, gateway: Gateway) -> None:
+        cut_short = False
+
         def go_on(done: int) -> bool:
             nonlocal cut_short
             cut_short = self.cancelled
@@ -36,7 +38,6 @@ class Scoring(Job[Row, Verdict]):
                 self.done = done
             return not cut_short
 
-        cut_short = False
         if self._batched:
             self._batch_scores = await asyncio.to_thread(score_batches, self.rows, self._batched, go_on)
         if self._by_row:

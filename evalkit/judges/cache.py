@@ -61,6 +61,8 @@ class Cache:
 
     def clear(self, judge: str | None = None, *, older_than_days: float | None = None) -> int:
         """Delete all answers, or only a judge's (by name) or only old ones. Returns how many went."""
+        if judge is None and older_than_days is None:
+            self.path.with_suffix(".damaged").unlink(missing_ok=True)
         if not self.path.exists():
             return 0
         before = time.time() - (older_than_days or 0) * 86_400
@@ -77,7 +79,10 @@ class Cache:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():  # Closing a second handle on an open database would drop its locks.
             self.path.touch(mode=0o600)  # SQLite gives its side files the same mode.
-        database = sqlite3.connect(self.path, timeout=_LOCK_WAIT, isolation_level=None)
+        # Reading a WAL database writes beside it, unless SQLite is told that nothing can change.
+        writable = os.access(self.path.parent, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+        address = self.path.as_uri() + ("" if writable else "?immutable=1")
+        database = sqlite3.connect(address, timeout=_LOCK_WAIT, isolation_level=None, uri=True)
         try:
             (found,) = database.execute("PRAGMA user_version").fetchone()
             if found > _FORMAT:
@@ -96,7 +101,9 @@ class Cache:
             with closing(self.connect()) as database:
                 yield database
         except (sqlite3.Error, OSError) as error:
-            raise InputError(f"The cache cannot be used ({_cause(error)}). Its folder is safe to delete.") from None
+            raise InputError(
+                f"The cache cannot be used ({_cause(error)}). Deleting {self.path.name} starts it anew."
+            ) from None
 
 
 def _set_up(database: sqlite3.Connection) -> None:

@@ -9,17 +9,18 @@ from typing import Any
 
 from evalkit.errors import JudgeError, RowError, Stopped
 from evalkit.judges.budget import Budget
-from evalkit.judges.faults import Blocked, Busy, Fault, Rejected, Stalled, Unreachable, Unreadable
+from evalkit.judges.faults import Busy, Fault, Rejected, Stalled, TooLong, Unreachable, Unreadable, Withheld
 from evalkit.judges.judge import Judge, Reply
 from evalkit.judges.pacing import Pace
 from evalkit.judges.questions import Choose, Question, Write
 from evalkit.judges.tokens import expected_tokens, most_input_tokens
 from evalkit.judges.usage import Usage
 
-_TRIES: dict[type[Fault], int] = {Blocked: 1, Stalled: 3, Unreadable: 5, Fault: 6}
+_TRIES: dict[type[Fault], int] = {Withheld: 1, Stalled: 3, Unreadable: 5, Fault: 6}
 _FIRST_BACKOFF = 0.1
 _PATIENCE = 180.0
-_MOST_FAILURES_IN_A_ROW = 100
+_HOPELESS = 100  # Questions failed, with none ever answered.
+_OUTAGE_CALLS, _OUTAGE_SECONDS = 20, 60.0
 
 
 class Caller:
@@ -29,7 +30,7 @@ class Caller:
         self.judge = judge
         self.usage = Usage()
         self.answered = False
-        self.in_flight = 0
+        self.in_flight = self.cached = 0
         self.halted: Stopped | JudgeError | None = None
         self.waiting_for: str | None = None
         """Why no call is being answered just now, for a progress display."""
@@ -38,7 +39,7 @@ class Caller:
         self._halting = asyncio.Event()
         self._rate_queue = asyncio.Lock()
         self._refused_since: float | None = None
-        self._failures_in_a_row = 0
+        self._given_up = self._failing = 0
 
     def halt(self, cause: Stopped | JudgeError) -> None:
         """Start no more calls, and wake those that wait. The first cause stands."""
@@ -69,16 +70,20 @@ class Caller:
             except Busy as busy:
                 tries[Busy] += 1
                 await self._sleep(busy.wait or 0)
+            except Rejected as fault:
+                raise fault if isinstance(fault, TooLong) else self._give_up(str(fault)) from None
             except Fault as fault:
                 kind = next(kind for kind in _TRIES if isinstance(fault, kind))
                 tries[kind] += 1
+                if kind is Withheld:
+                    raise
                 if tries[kind] == _TRIES[kind]:
-                    raise self._give_up(fault, tries[kind]) from None
+                    raise self._give_up(f"{fault} (tried {tries[kind]} times)") from None
                 if kind is Fault:
                     await self._sleep(_FIRST_BACKOFF * 3 ** (tries[kind] - 1) * random.uniform(0.5, 1))
                 seed = random.getrandbits(31)  # The same seed would draw the same broken reply.
             else:
-                self._failures_in_a_row, self.answered = 0, True
+                self.answered = True
                 return answered
 
     async def _try(self, question: Question, seed: int, tries: Counter[type[Fault]]) -> tuple[Reply[Any], float]:
@@ -98,8 +103,12 @@ class Caller:
                 raise
             except Busy as busy:
                 calls = 0
-                self._hold(busy, tries[Busy])
-                raise
+                raise self._hold(busy, tries[Busy]) from None
+            except Fault as fault:
+                self._failing += not tries
+                if not self._in_outage():
+                    raise
+                raise self._hold(Busy(str(fault)), tries[Busy]) from None
             except (Rejected, JudgeError) as error:
                 calls = 0
                 if isinstance(error, JudgeError):
@@ -108,7 +117,7 @@ class Caller:
             finally:
                 cost = reserved * calls  # A call that never reported back may still be billed in full.
                 if reply:
-                    self._refused_since = self.waiting_for = None
+                    self._refused_since, self.waiting_for, self._failing = None, None, 0
                     self._pace.replied(time.monotonic() - started)
                     known = self._count(reply)
                     cost = reserved if known is None else known
@@ -151,7 +160,7 @@ class Caller:
         while True:
             room = self.judge.room(question)
             await self._budget.reserve(cost := price.of(tokens, room))
-            if room == self.judge.room(question):
+            if room >= self.judge.room(question):
                 return cost
             await self._budget.settle(cost, 0, 0.0)  # The room grew while this call waited.
 
@@ -163,7 +172,12 @@ class Caller:
         self.usage += Usage(1, 0, read or 0, written or 0, cost)
         return cost
 
-    def _hold(self, busy: Busy, refusals: int) -> None:
+    def _in_outage(self) -> bool:
+        """Whether a server that was answering now fails every call. That is waited out, and uses up no row's tries."""
+        last = self._pace.last_reply
+        return self._failing >= _OUTAGE_CALLS and last is not None and time.monotonic() - last < _OUTAGE_SECONDS
+
+    def _hold(self, busy: Busy, refusals: int) -> Busy:
         """Set how long a refused call waits, or end the run when waiting is no use."""
         now, patience = time.monotonic(), self.judge.timeout or _PATIENCE
         self._refused_since = self._refused_since or now
@@ -179,14 +193,13 @@ class Caller:
             busy.wait = backoff if busy.wait is None else max(busy.wait, min(0.01 * 2 ** min(refusals, 7), 1))
             self._pace.refused(busy.wait)
             self.waiting_for = None if self._pace.limit else str(busy)
+        return busy
 
-    def _give_up(self, fault: Fault, tries: int) -> RowError:
-        if tries == 1:
-            return RowError(str(fault))
-        self._failures_in_a_row += 1
-        if self._failures_in_a_row == _MOST_FAILURES_IN_A_ROW:
-            self.halt(JudgeError(f"{self._failures_in_a_row} questions in a row failed on every try. Last: {fault}"))
-        return RowError(f"{fault} (tried {tries} times)")
+    def _give_up(self, error: str) -> RowError:
+        self._given_up += 1
+        if self._given_up >= _HOPELESS and not (self.answered or self.cached):
+            self.halt(JudgeError(f"The first {_HOPELESS} questions all failed. The last: {error}"))
+        return RowError(error)
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):

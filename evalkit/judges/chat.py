@@ -20,7 +20,9 @@ from evalkit.judges.replies import read_answers, read_writing
 
 T = TypeVar("T")
 
-_LEAST_ROOM, _FIRST_ROOM, _MOST_ROOM = 256, 4096, 65_536
+_LEAST_ROOM, _FIRST_ROOM, _MOST_ROOM = 256, 4096, 32_768
+_ROOM_SETTINGS = ("max_tokens", "max_completion_tokens")
+_REPLIES_TO_LEARN = 16
 _ABOUT_ROOM = re.compile(r"max_?(completion_?|output_?|new_?)?tokens|in the completion|output tokens", re.IGNORECASE)
 # What a request can do without, and how a server that refuses it says so.
 _OPTIONAL = {
@@ -55,7 +57,10 @@ class CutOff(Unreadable):
 class _Learned:
     """What a server has shown about itself, kept so that only the first calls pay to find out."""
 
-    room: int = _FIRST_ROOM
+    replies: int = 0
+    longest: int = 0
+    """The most output tokens that a reply has taken."""
+    most_room: int = _MOST_ROOM
     refused: set[str] = field(default_factory=set)
 
 
@@ -110,7 +115,13 @@ class ChatJudge(Judge):
         return self._price
 
     def room(self, question: Question) -> int:
-        return _own_room(question) or self.max_tokens or self._learned.room
+        if fixed := _own_room(question) or self.max_tokens:
+            return fixed
+        # Rate limits and `max_cost` count unused room too, so it follows what this model's replies take.
+        learned, least = self._learned, _FIRST_ROOM
+        if isinstance(question, Choose) and learned.replies >= _REPLIES_TO_LEARN:
+            least = 512 + 128 * len(question.items)
+        return min(max(least, 4 * learned.longest), learned.most_room)
 
     def prompt(self, question: Choose | Write) -> str:
         return prompt_for(question)
@@ -124,7 +135,8 @@ class ChatJudge(Judge):
     async def generate(self, request: Generate, seed: int) -> Reply[str]:
         settings = {name: value for name, value in request.settings.items() if name not in _ROOM_SETTINGS}
         try:
-            return await self._send(Chat(request.messages, self.room(request), None, seed, settings=settings))
+            chat = Chat(request.messages, self.room(request), None, seed, settings=settings)
+            return await self._send(chat, least_room=_own_room(request) or _LEAST_ROOM)
         except CutOff as cut:
             if cut.reply and cut.reply.value and _own_room(request):
                 return cut.reply  # The user asked for no more than this.
@@ -141,33 +153,35 @@ class ChatJudge(Judge):
         except Unreadable as fault:
             raise failed(fault, reply) from None
 
-    async def _send(self, chat: Chat) -> Reply[str]:
+    async def _send(self, chat: Chat, least_room: int = _LEAST_ROOM) -> Reply[str]:
         """Complete `chat`, doing without whatever the server refuses and we can spare."""
-        refused = set(self._learned.refused)
+        learned, refused, most_room = self._learned, set(self._learned.refused), _MOST_ROOM
         while True:
             sent = replace(chat, **dict.fromkeys(refused)) if refused else chat  # type: ignore[arg-type]
             try:
                 reply = await self.complete(sent)
-            except CutOff:
-                if chat.room >= self._learned.room:
-                    self._learned.room = min(self._learned.room * 4, _MOST_ROOM)
+            except CutOff as cut:
+                # A reply that stopped far short of its room met the end of the context, and more room is no use.
+                if not (cut.reply and cut.reply.value and 0 < (cut.reply.output_tokens or 0) < chat.room // 2):
+                    learned.longest = max(learned.longest, chat.room)
                 raise
             except Rejected as fault:
                 said = str(fault)
-                spare = [
-                    name for name, sign in _OPTIONAL.items() if getattr(sent, name) is not None and sign.search(said)
-                ]
-                if _ABOUT_ROOM.search(said) and chat.room > _LEAST_ROOM:
+                if _ABOUT_ROOM.search(said) and chat.room // 2 >= least_room:
                     chat = replace(chat, room=chat.room // 2)
+                    most_room = most_room if isinstance(fault, TooLong) else chat.room
                 elif isinstance(fault, TooLong):
                     size = sum(len(message["content"]) for message in chat.messages)
                     raise TooLong(f"At {size:,} characters, this row is too long for the judge ({said})") from None
-                elif spare:
-                    refused.add(spare[0])
+                elif spare := _spare(sent, said):
+                    refused.add(spare)
                 else:
                     raise
             else:
-                self._learned.refused |= refused
+                learned.refused |= refused
+                learned.most_room = min(learned.most_room, most_room)
+                if reply.output_tokens:
+                    learned.replies, learned.longest = learned.replies + 1, max(learned.longest, reply.output_tokens)
                 return reply
 
     def __repr__(self) -> str:
@@ -186,7 +200,11 @@ def cut_off(chat: Chat, reply: Reply[str]) -> Unreadable:
     return failed(CutOff(f"The judge's reply {cause}, with room for {chat.room:,} tokens"), reply)
 
 
-_ROOM_SETTINGS = ("max_tokens", "max_completion_tokens")
+def _spare(chat: Chat, said: str) -> str | None:
+    """The optional part of `chat` that a server's refusal is about."""
+    return next(
+        (name for name, sign in _OPTIONAL.items() if getattr(chat, name) is not None and sign.search(said)), None
+    )
 
 
 def _own_room(question: Question) -> int | None:

@@ -21,8 +21,8 @@ class Unreadable(Fault):
     reply: "Reply[str] | None" = None
 
 
-class Blocked(Unreadable):
-    """A safety filter withheld the reply, and would again."""
+class Withheld(Unreadable):
+    """The same request would fail again, as when a safety filter blocks it."""
 
 
 class Stalled(Fault):
@@ -72,7 +72,7 @@ def fault_for(status: int, message: str, details: str = "", wait: float | None =
     if status >= 500 or status in (408, 409, 499):
         return Fault(f"The judge's server failed ({said})")
     if _FILTERED.search(clues):
-        return Blocked(f"The judge's safety filter blocked this row ({said})")
+        return Withheld(f"The judge's safety filter blocked this row ({said})")
     if status in (401, 403, 407) or _BAD_KEY.search(clues):
         return JudgeError(f"The judge refused the credentials ({said}). Check the API key and what it may use.")
     if status < 400 or status in (404, 405) or _NO_MODEL.search(clues):

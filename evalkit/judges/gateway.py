@@ -54,7 +54,6 @@ class Gateway:
         self._caller = Caller(judge, concurrency, budget or Budget(max_calls, max_cost))
         self.appetite = _EMBEDDED_APPETITE if judge.embedded else max(512, 4 * (concurrency or 0))
         """How many questions should be open at once to keep the judge busy."""
-        self._cached = 0
         self._in_flight: dict[bytes, asyncio.Future[Mapping[bytes, Record] | BaseException]] = {}
         self._remembered: dict[bytes, Record] = {}
         self._exits = AsyncExitStack()
@@ -76,7 +75,7 @@ class Gateway:
     @property
     def usage(self) -> Usage:
         """So far, with the calls in flight counted."""
-        return self._caller.usage + Usage(0 if self.judge.embedded else self._caller.in_flight, self._cached)
+        return self._caller.usage + Usage(0 if self.judge.embedded else self._caller.in_flight, self._caller.cached)
 
     @property
     def caching(self) -> bool:
@@ -172,7 +171,7 @@ class Gateway:
             if missing := self._look_up(question, call, found):
                 open_calls.append(missing)
             else:
-                self._cached += 1
+                self._caller.cached += 1
         if open_calls:
             found |= await self._fetch(question, open_calls)
         self.versions.update([version for _, version in found.values() if version])
@@ -194,7 +193,7 @@ class Gateway:
         own = []
         for call in calls:
             fresh = {key: item for key, item in call.items() if key not in self._in_flight}
-            self._cached += not fresh
+            self._caller.cached += not fresh
             own += in_calls(fresh)
         # Calls are tasks of their own, so that one row failing or being cancelled wastes none that is paid for.
         for call in own:

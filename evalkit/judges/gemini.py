@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from evalkit.errors import InputError, JudgeError
 from evalkit.judges.chat import Chat, cut_off, failed
-from evalkit.judges.faults import Blocked, Fault, Unreachable, Unreadable, excerpt, fault_for, retry_after
+from evalkit.judges.faults import Fault, Unreachable, Unreadable, Withheld, excerpt, fault_for, retry_after
 from evalkit.judges.hosted import HostedJudge, Settings
 from evalkit.judges.judge import Reply
 
@@ -52,8 +52,10 @@ class Gemini(HostedJudge):
         switch = env("GOOGLE_GENAI_USE_ENTERPRISE") or env("GOOGLE_GENAI_USE_VERTEXAI") or ""
         self._vertex = bool(project or credentials) or switch.lower() in ("1", "true")
         self.project = project or (env("GOOGLE_CLOUD_PROJECT") if self._vertex and not api_key else None)
+        if credentials and not self.project:  # The SDK would look for one in the default credentials.
+            raise InputError("Vertex AI credentials need a project. Pass project=, or set GOOGLE_CLOUD_PROJECT.")
         self.location = (location or env("GOOGLE_CLOUD_LOCATION") or "global") if self.project else None
-        if not (self.project or credentials):
+        if not self.project:
             api_key = api_key or env("GOOGLE_API_KEY") or env("GEMINI_API_KEY")
         base_url = base_url or env("GOOGLE_VERTEX_BASE_URL" if self._vertex else "GOOGLE_GEMINI_BASE_URL")
         super().__init__(model, base_url, api_key, **settings)
@@ -137,7 +139,7 @@ class Gemini(HostedJudge):
     def _connect(self) -> "genai.Client":
         from google import genai
 
-        if not (self._key or self.project or self._credentials):
+        if not (self._key or self.project):
             raise JudgeError("Gemini needs a key. Set GEMINI_API_KEY, or pass project= to use Vertex AI.")
         # The SDK's own retries ignore the wait that the server asks for.
         once = genai.types.HttpRetryOptions(attempts=1)
@@ -160,12 +162,12 @@ def _read(chat: Chat, answer: "genai.types.GenerateContentResponse") -> Reply[st
     written = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0) if usage else None
     reply = Reply(text, usage.prompt_token_count if usage else None, written, answer.model_version)
     if answer.prompt_feedback and (block := answer.prompt_feedback.block_reason):
-        raise failed(Blocked(f"Gemini's safety filter blocked this row ({block.value})"), reply)
+        raise failed(Withheld(f"Gemini's safety filter blocked this row ({block.value})"), reply)
     finish = candidate.finish_reason.value if candidate and candidate.finish_reason else "no reason given"
     if finish == "STOP":
         return reply
     if finish in ("MAX_TOKENS", "CONTINUATION"):
         raise cut_off(chat, reply)
     if finish in _FILTERS:
-        raise failed(Blocked(f"Gemini's safety filter blocked the reply ({finish})"), reply)
+        raise failed(Withheld(f"Gemini's safety filter blocked the reply ({finish})"), reply)
     raise failed(Unreadable(f"Gemini stopped before the end of its reply ({finish})"), reply)

@@ -19,7 +19,7 @@ class Settings(TypedDict, total=False):
     temperature: float | None
     """1 by default, so that votes can differ. None sends none."""
     max_tokens: int | None
-    """Room for a reply, thinking included. By default 4,096, which grows when a reply is cut off."""
+    """Room for a reply, thinking included. By default 4,096 at first, and then it follows the replies."""
     timeout: float | None
     """Seconds that the server may go without answering any call: 180 by default."""
     requests_per_minute: float | None

@@ -10,7 +10,7 @@ import orjson
 
 from evalkit.errors import InputError, JudgeError
 from evalkit.judges.chat import Chat, cut_off, failed
-from evalkit.judges.faults import Blocked, Fault, Rejected, Unreachable, excerpt, fault_for, retry_after
+from evalkit.judges.faults import Fault, Rejected, Unreachable, Withheld, excerpt, fault_for, retry_after
 from evalkit.judges.hosted import HostedJudge, Settings, without_folders
 from evalkit.judges.judge import Reply
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _OPENAI = "https://api.openai.com/v1"
 _LARGEST_REPLY = 16 * 2**20
+_SMALLEST_CONTEXT = 1024
 
 
 class OpenAI(HostedJudge):
@@ -104,9 +105,13 @@ class OpenAI(HostedJudge):
             # Some services count thinking only in the total.
             written = max(written, int(usage.get("total_tokens") or 0) - read)
         reply = Reply(content, read, written, without_folders(answer.get("model") or "") or None)
+        if read and _was_shortened(chat, read, answer.get("system_fingerprint") == "fp_ollama"):
+            size = sum(len(message["content"]) for message in chat.messages)
+            cause = f"At {size:,} characters, this row is too long for the judge: the server read only {read:,} tokens"
+            raise failed(Withheld(f"{cause}. Give it a longer context (for Ollama, OLLAMA_CONTEXT_LENGTH)"), reply)
         if finish == "content_filter" or message.get("refusal"):
             cause = excerpt(message.get("refusal") or "its safety filter blocked the reply")
-            raise failed(Blocked(f"The judge declined this row: {cause}"), reply)
+            raise failed(Withheld(f"The judge declined this row: {cause}"), reply)
         if finish == "length":
             raise cut_off(chat, reply)
         if finish in ("error", "abort"):
@@ -164,3 +169,11 @@ class OpenAI(HostedJudge):
             timeout=aiohttp.ClientTimeout(sock_connect=30),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
+
+
+def _was_shortened(chat: Chat, tokens_read: int, ollama: bool) -> bool:
+    """Ollama cuts a prompt down to its context without an error, so only the token count gives that away."""
+    if tokens_read < _SMALLEST_CONTEXT:
+        return False
+    words = sum(len(message["content"].split()) for message in chat.messages)
+    return tokens_read < 0.9 * words or (ollama and tokens_read.bit_count() == 1)

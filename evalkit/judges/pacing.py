@@ -120,6 +120,8 @@ class Pace:
             return await call
         loop, started = asyncio.get_running_loop(), time.monotonic()
 
+        timer: asyncio.TimerHandle
+
         def check() -> None:
             nonlocal timer
             patience = timeout * 2**stalls
