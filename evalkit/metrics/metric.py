@@ -4,6 +4,7 @@ import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -15,7 +16,7 @@ from evalkit.errors import InputError, did_you_mean
 from evalkit.files import StrPath, replacing
 from evalkit.metrics.builtin import built_in_spec
 from evalkit.metrics.value import Value
-from evalkit.metrics.verdict import Scale, Scores, Verdict
+from evalkit.metrics.verdict import Part, Scale, Scores, Verdict
 
 if TYPE_CHECKING:
     from evalkit.judges.gateway import Gateway
@@ -95,6 +96,13 @@ class Metric(Value, metaclass=_ByName):
     def scale(self) -> Scale:
         return Scale()
 
+    def prepare(self, dataset: Dataset) -> "Metric":
+        """The metric as it runs on this dataset. Raises `InputError` if it cannot."""
+        return self
+
+    def parts(self, scores: Scores) -> Sequence[Part]:
+        return [Part(self.name, scores, self.scale)]
+
     def tally(self, rows: Dataset, scores: Scores) -> Any:
         """Whatever `aggregate` needs to know of one candidate's rows, or of one partition of them."""
 
@@ -126,6 +134,9 @@ class Metric(Value, metaclass=_ByName):
         if (kind := fields.pop("kind", None)) is None:
             return Metric(**fields)
         if str(kind) not in _KINDS:
+            for plugin in entry_points(group="evalkit.kinds", name=kind):
+                plugin.load()  # A kind defined outside this package registers itself when its module loads.
+        if str(kind) not in _KINDS:
             raise InputError(f"There is no kind of metric called {kind!r}.{did_you_mean(str(kind), _KINDS)}")
         return _KINDS[kind](**fields)
 
@@ -155,6 +166,9 @@ class Metric(Value, metaclass=_ByName):
 class BatchMetric(Metric):
     """Scored by code, many rows at a time, off the event loop."""
 
+    portable: ClassVar[bool] = False
+    """Whether it is pure computation that pickles, so that large inputs may be scored in other processes."""
+
     @abstractmethod
     def score_batch(self, rows: Dataset) -> Scores:
         """Score every row. A row that cannot be scored gets an error; nothing is raised for it."""
@@ -164,6 +178,10 @@ class RowMetric(Metric):
     """Scored a row at a time on the event loop, because it waits for a judge or for other work."""
 
     uses_judge: ClassVar[bool] = False
+
+    def calls_per_row(self) -> tuple[int, int]:
+        """The least and most judge calls for one row, for a metric that a forecast cannot rehearse."""
+        return 0, 0
 
     @abstractmethod
     async def score_row(self, row: Row, gateway: "Gateway") -> Verdict:

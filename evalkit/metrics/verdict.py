@@ -1,6 +1,6 @@
 """What a metric says: about one row, about many, and on what scale."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
@@ -61,6 +61,8 @@ class Verdict:
     """Such as "3 of 3". None where confidence is a probability."""
     pairwise_choice: str | None = None
     items: list[Item] | None = None
+    outputs: Any = None
+    """What a metric with several parts found in this row."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,3 +99,15 @@ class Scores:
         details = {name: column[positions] for name, column in self.details.items()}
         statistics = None if self.statistics is None else self.statistics[positions]
         return Scores(self.score[positions], self.error[positions], details, statistics)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """What a result lists as one metric. Most metrics have one part; a flow has one for each numeric output."""
+
+    name: str
+    scores: Scores
+    scale: Scale | None
+    """None where rows get no score, only outputs and run-level figures."""
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Outputs that are not scores."""

@@ -1,6 +1,6 @@
 """What a result remembers of each metric. It is plain data, so opening a result never imports a user's code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalkit.metrics.verdict import Scale
@@ -18,6 +18,10 @@ class MetricRecord:
     """The roles or columns that it used."""
     track_record: str | None = None
     """How well the judge agreed with people on this kind of question, where that is known."""
+    scored: bool = True
+    """False for a flow that gives rows no score, only outputs and run-level figures."""
+    outputs: dict[str, str] = field(default_factory=dict)
+    """The table's column for each output that is not a score."""
 
     @property
     def kind(self) -> str:

@@ -27,6 +27,8 @@ def summarize(
         for labels, rows in parts:
             if not (record.pairwise and labels["candidate"] == dataset.baseline):
                 figures = _figures(scores[rows], int(failed[rows].sum()), clusters[rows], record.scale)
+                if not record.scored:
+                    figures |= {"scored": figures["not_applicable"], "not_applicable": 0}
                 lines.append({"metric": record.name, **labels, **figures})
     return pd.DataFrame(lines)
 
