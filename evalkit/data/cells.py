@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,16 @@ def is_missing(value: object) -> bool:
 
 
 def plain(value: object) -> object:
-    """The value in built-in types only: lists for arrays, numbers for numpy scalars, None for gaps."""
-    if type(value) is str:
-        return value
+    """The value in built-in types only: lists for arrays, numbers for numpy scalars, None for gaps.
+
+    Text comes in Unicode's composed form, so that every metric sees one spelling of the same letters.
+    """
+    if isinstance(value, str):
+        return normalize("NFC", str.__str__(value))
     if is_missing(value):
         return None
     if isinstance(value, Mapping):
-        return {key: plain(each) for key, each in value.items()}
+        return {plain(key) if type(key) is str else key: plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
         return [plain(each) for each in value]
     return value.item() if isinstance(value, np.generic) else value
@@ -36,6 +40,8 @@ def as_text(value: object) -> str | None:
     if isinstance(value, float) and value.is_integer():
         # One gap in a column of whole numbers makes pandas hold them all as floats.
         return str(int(value))
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="replace"))  # Some Parquet writers store text as bytes.
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         return "\n\n".join(value)
     if isinstance(value, list | dict):

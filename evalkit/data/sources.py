@@ -5,14 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from evalkit.data.dataset import Dataset
-from evalkit.data.roles import ColumnMapping, find_roles
+from evalkit.data.frames import from_arrow, from_columns, from_rows, objects, stack
+from evalkit.data.limits import RowNamer, check_limits
+from evalkit.data.readers import is_sheet, read_cells, rows_of_file
+from evalkit.data.roles import ColumnMapping, find_roles, role_of
+from evalkit.data.structures import parse_structures
 from evalkit.errors import InputError
 
 Source = Any
-"""A DataFrame, a list of dicts, a path, an `EvaluationDataset`, or a list or `{name: ...}` dict of those."""
+"""A table in memory, a list of dicts, a path, an `EvaluationDataset`, or a list or `{name: ...}` dict of those."""
+
+_CELLS = (list, tuple, np.ndarray, pd.Series)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,35 +51,70 @@ def load_dataset(source: Source, columns: ColumnMapping | None = None) -> Datase
             f"Two candidates are named {repeated[0]!r}. Name them with a dict: {{'a': first, 'b': second}}."
         )
     roles = {role: column for part in reversed(parts) for role, column in part.roles.items()}
-    frames = [part.frame.rename(columns={own: roles[role] for role, own in part.roles.items()}) for part in parts]
-    ids = parts[0].ids if all(part.ids == parts[0].ids for part in parts) else ()
-    return Dataset(pd.concat(frames, ignore_index=True), roles, ids, parts[0].ids_mapped)
+    ids = parts[0].ids if all(len(part.ids) == len(parts[0].ids) for part in parts) else ()
+    frames = []
+    for part in parts:
+        shared = {own: roles[role] for role, own in part.roles.items()} | dict(zip(part.ids, ids, strict=False))
+        frames.append(_distinct_columns(part.frame.rename(columns=shared)))
+    return Dataset(stack(frames), roles, ids, parts[0].ids_mapped)
 
 
 def to_frame(source: Source) -> pd.DataFrame:
-    """One table as a DataFrame that can be changed without touching the user's."""
+    """One table as a DataFrame whose columns can be set or dropped without touching the user's."""
+    if isinstance(source, pd.DataFrame):
+        return source.copy(deep=_SHARES_WRITES)
     if isinstance(source, EvaluationDataset):
         frame = to_frame(source.eval_dataset_df)
         for role, value in (("system", source.system), ("tools", source.tools)):
             if value is not None:
-                frame[role] = [value] * len(frame)
+                column = next((column for column in frame.columns if role_of(column) == role), role)
+                frame[column] = objects([value] * len(frame)).set_axis(frame.index)
         return frame
     if isinstance(source, str | os.PathLike):
-        from evalkit.data.readers import read
-
-        return read(source)
-    if isinstance(source, pd.DataFrame):
-        return source.copy()
-    if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
-        return pd.DataFrame(list(source))
+        return read_cells(source)
+    if isinstance(source, list | tuple):
+        for position, row in enumerate(source):
+            if not isinstance(row, Mapping):
+                raise InputError(f"Row {position} is {type(row).__name__}, not a dict such as {{'response': '...'}}.")
+        return from_rows(source)
+    if _is_columns(source):
+        return from_columns(source)
+    if _is_from(source, "datasets", "Dataset"):
+        return from_arrow(source.with_format("arrow")[:])  # Its own table ignores any filter or shuffle.
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
+        return from_arrow(source if isinstance(source, pa.Table) else pa.table(source))
     raise InputError(
-        f"A dataset is a DataFrame, a list of dicts, a path or an EvaluationDataset, not {type(source).__name__}. "
-        "For several candidates, pass a list or a {name: dataset} dict of those."
+        "A dataset is a pandas, Polars, Arrow or Hugging Face table, a list of dicts, a dict of columns, a path or an "
+        f"EvaluationDataset, not {type(source).__name__}. For several candidates, pass a list or a "
+        "{name: dataset} dict of those."
+    )
+
+
+# Before pandas 3, a shallow copy would see the user's later edits.
+_SHARES_WRITES = pd.__version__.startswith("2.")
+
+
+def _is_from(source: Source, package: str, name: str) -> bool:
+    return any(kind.__name__ == name and kind.__module__.startswith(package) for kind in type(source).__mro__)
+
+
+def _is_columns(source: Source) -> bool:
+    """Whether it is a dict of columns. In a dict of candidates, a list holds rows."""
+    if not isinstance(source, Mapping) or not all(isinstance(cells, _CELLS) for cells in source.values()):
+        return False
+    return "response" in map(role_of, source) or not all(
+        isinstance(next(iter(cells), {}), Mapping) for cells in source.values()
     )
 
 
 def _candidates(source: Source) -> list[tuple[str | None, Source]]:
-    if isinstance(source, Mapping) and source:
+    if _is_from(source, "datasets", "DatasetDict"):
+        raise InputError(f"This dataset has splits. Pass one of them, such as dataset[{next(iter(source), '')!r}].")
+    if isinstance(source, Mapping) and source and not _is_columns(source):
+        if any(role_of(key) in ("prompt", "response") for key in source):
+            raise InputError(
+                "A dict is read as columns, each a list, or as {name: dataset}. For one row, pass a list: [{...}]."
+            )
         return [(str(name), part) for name, part in source.items()]
     if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping):
         return [(None, part) for part in source]
@@ -79,23 +122,38 @@ def _candidates(source: Source) -> list[tuple[str | None, Source]]:
 
 
 def _load_part(source: Source, name: str | None, columns: ColumnMapping) -> Dataset:
-    if name is None and isinstance(source, EvaluationDataset):
-        name = source.candidate_name
-    frame = to_frame(source)
+    frame = _distinct_columns(to_frame(source))
+    if isinstance(source, EvaluationDataset):
+        name, source = name or source.candidate_name, source.eval_dataset_df
     if len(frame) == 0:
         raise InputError(f"The dataset{f' of {name!r}' if name else ''} has no rows. Pass at least one.")
-    if frame.columns.has_duplicates:
-        raise InputError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename or drop one.")
-    found = find_roles(list(frame.columns), columns)
+    is_file = isinstance(source, str | os.PathLike)
+    name_row = rows_of_file(source) if is_file else _rows_of_frame(frame, name)
+    found = find_roles(list(frame.columns), columns, lambda column: bool(frame[column].isna().all()))
     ids = found.pop("id", ())
-    dataset = Dataset(frame, {role: column for role, (column,) in found.items()}, ids, bool(columns.get("id")))
+    roles = {role: column for role, (column,) in found.items()}
+    parse_structures(frame, {column: role for role, column in roles.items()}, from_sheet=is_file and is_sheet(source))
+    check_limits(frame, roles.values(), name_row)
+    dataset = Dataset(frame, roles, ids, bool(columns.get("id")))
     for column in (*found.get("candidate", ()), *(ids if dataset.ids_mapped else ())):
-        if (gaps := frame[column].isna()).any():
+        if (gaps := np.flatnonzero(frame[column].isna())).size:
             raise InputError(
-                f"Row {frame.index[gaps][0]} has no value in column {column!r}, so it cannot be told from "
-                "other rows. Fill the gap or drop the row."
+                f"Column {column!r} has no value in {name_row(int(gaps[0]))}, so that row cannot be told from "
+                "others. Fill the gap or drop the row."
             )
     return dataset if name is None else _named(dataset, name)
+
+
+def _rows_of_frame(frame: pd.DataFrame, candidate: str | None) -> RowNamer:
+    return lambda position: f"row {frame.index[position]}" + (f" of {candidate!r}" if candidate else "")
+
+
+def _distinct_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.columns.nlevels > 1:
+        raise InputError("The columns have several levels of names. Give each one name, such as 'response'.")
+    if frame.columns.has_duplicates:
+        raise InputError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename or drop one.")
+    return frame
 
 
 def _named(dataset: Dataset, name: str) -> Dataset:
@@ -104,4 +162,6 @@ def _named(dataset: Dataset, name: str) -> Dataset:
         raise InputError(
             f"{name!r} names one candidate, but its column {column!r} holds several. Pass that table by itself."
         )
-    return replace(dataset, frame=dataset.frame.assign(**{column: name}), roles={**dataset.roles, "candidate": column})
+    frame = dataset.frame.copy(deep=False)
+    frame[column] = name
+    return replace(dataset, frame=frame, roles={**dataset.roles, "candidate": column})

@@ -1,0 +1,77 @@
+"""The fast way through a large JSON Lines file: Arrow's parser, wherever it gives what Python's would."""
+
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+
+from evalkit.data.frames import LARGEST_EXACT_FLOAT, has_holes
+from evalkit.data.limits import MAX_DEPTH
+
+_SCALARS = {
+    frozenset(): pa.null(),
+    frozenset([str]): pa.large_string(),
+    frozenset([bool]): pa.bool_(),
+    frozenset([int]): pa.int64(),
+    frozenset([float]): pa.float64(),
+    frozenset([int, float]): pa.float64(),
+}
+
+
+class _Irregular(Exception):
+    """The values have no one Arrow type."""
+
+
+class BlockReader:
+    """Left to infer types, Arrow turns text into dates and long integers into floats. So it is told them."""
+
+    def __init__(self) -> None:
+        self._schema = pa.schema([])
+
+    def learn(self, rows: list[dict[str, Any]]) -> bool:
+        """Widen the types to hold these rows as well. False if no types can."""
+        try:
+            names = dict.fromkeys(chain.from_iterable(rows))
+            seen = pa.schema([(name, _type([row.get(name) for row in rows], MAX_DEPTH)) for name in names])
+            self._schema = pa.unify_schemas([self._schema, seen], promote_options="permissive")
+        except (_Irregular, UnicodeError, pa.ArrowException):
+            return False
+        return True
+
+    def read(self, block: bytes) -> pa.Table | None:
+        """The block's rows, or None where the types learnt so far would not keep every value as it is."""
+        import pyarrow.json
+
+        if not self._schema:
+            return None
+        options = pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error")
+        try:
+            table = pyarrow.json.read_json(pa.BufferReader(block), parse_options=options)
+            table.validate(full=True)  # The parser does not look at the UTF-8.
+        except pa.ArrowException:
+            return None
+        chunks = (chunk for column in table.columns for chunk in column.chunks)
+        return None if any(has_holes(chunk) or _may_round(chunk) for chunk in chunks) else table
+
+
+def _type(values: list[Any], levels: int) -> pa.DataType:
+    present = [value for value in values if value is not None]
+    kinds = frozenset(map(type, present))
+    if kinds in _SCALARS:
+        return _SCALARS[kinds]
+    if levels and kinds == {list}:
+        return pa.list_(_type(list(chain.from_iterable(present)), levels - 1))
+    if levels and kinds == {dict} and len(set(map(tuple, present))) == 1:
+        return pa.struct([(key, _type([value[key] for value in present], levels - 1)) for key in present[0]])
+    raise _Irregular
+
+
+def _may_round(array: pa.Array) -> bool:
+    """Whether it holds a number too large for a float to keep each digit."""
+    if pa.types.is_struct(array.type):
+        return any(map(_may_round, array.flatten()))
+    if pa.types.is_list(array.type):
+        return _may_round(array.flatten())
+    if pa.types.is_floating(array.type):
+        return bool((abs(array.to_numpy(zero_copy_only=False)) >= LARGEST_EXACT_FLOAT).any())
+    return False
