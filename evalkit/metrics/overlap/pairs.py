@@ -1,0 +1,103 @@
+"""A batch's responses, each set beside each of its references."""
+
+from functools import cached_property
+from unicodedata import normalize
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalkit.data.cells import as_text, plain
+from evalkit.data.dataset import Dataset, Positions, missing_cell
+from evalkit.metrics.overlap.ngrams import Overlap
+from evalkit.metrics.overlap.tokenizers import Tokenizer
+from evalkit.metrics.overlap.tokens import Tokens, bounds_of, numbered, tokenize
+from evalkit.metrics.verdict import Scores
+
+_OF_BATCH: WeakKeyDictionary[Dataset, "Pairs"] = WeakKeyDictionary()
+
+
+class Pairs:
+    """Holds what the overlap metrics have in common, so that a batch is read, tokenised and matched once."""
+
+    @staticmethod
+    def of(rows: Dataset) -> "Pairs":
+        if rows not in _OF_BATCH:
+            _OF_BATCH[rows] = Pairs(rows)
+        return _OF_BATCH[rows]
+
+    def __init__(self, rows: Dataset) -> None:
+        self.errors = np.full(len(rows), None, object)
+        texts: list[str] = []
+        rows_of_pairs: list[int] = []
+        for row, (response, cell) in enumerate(zip(rows.values("response"), rows.values("reference"), strict=True)):
+            if type(response) is str and type(cell) is str:
+                texts += response, cell
+                rows_of_pairs.append(row)
+            elif (response := as_text(response)) is None:
+                self.errors[row] = missing_cell(rows, "response")
+            elif references := references_in(cell):
+                texts += (text for reference in references for text in (response, reference))
+                rows_of_pairs += [row] * len(references)
+            else:
+                self.errors[row] = missing_cell(rows, "reference")
+        self.texts = [normalize("NFC", text) for text in texts]
+        """Each pair's response, then its reference."""
+        self.rows, self.references = np.unique(np.array(rows_of_pairs, np.intp), return_counts=True)
+        """The rows that can be scored, and how many references each has."""
+        self.first = bounds_of(self.references)[:-1]
+        """The first pair of each of those rows."""
+        self._overlaps: dict[tuple[Tokenizer, bool], Overlap] = {}
+
+    def __len__(self) -> int:
+        return len(self.texts) // 2
+
+    def overlap(self, tokenizer: Tokenizer, stems: bool = False) -> Overlap:
+        if (tokenizer, stems) not in self._overlaps:
+            tokens = self._tokens(tokenizer)
+            self._overlaps[tokenizer, stems] = Overlap(tokens.stemmed() if stems else tokens)
+        return self._overlaps[tokenizer, stems]
+
+    def best(self, values: NDArray[np.float64] | Positions) -> Positions:
+        """For each row, the first of its pairs that has the highest value."""
+        if len(self.rows) == len(self):
+            return self.first
+        return np.lexsort((-values, np.repeat(self.rows, self.references)))[self.first]
+
+    def scores(self, values: NDArray[np.float64], statistics: Positions | None = None) -> Scores:
+        """The batch's scores, from those of the rows that can be scored. The others get NaN, and no counts."""
+        score = np.full(len(self.errors), np.nan)
+        score[self.rows] = values
+        if statistics is None:
+            return Scores(score, self.errors.copy())
+        counts = np.zeros((len(score), statistics.shape[1]), np.int32)
+        counts[self.rows] = statistics
+        return Scores(score, self.errors.copy(), statistics=counts)
+
+    def best_scores(self, values: NDArray[np.float64]) -> Scores:
+        """The batch's scores from those of its pairs, where a row counts its best reference."""
+        return self.scores(values[self.best(values)])
+
+    @cached_property
+    def _distinct(self) -> tuple[Positions | None, list[str]]:
+        # Candidates share their references, and references their response.
+        return (None, self.texts) if len(set(self.texts)) == len(self.texts) else numbered(self.texts)
+
+    def _tokens(self, tokenizer: Tokenizer) -> Tokens:
+        if (tokenizer, False) in self._overlaps:
+            return self._overlaps[tokenizer, False].tokens
+        numbers, texts = self._distinct
+        tokens = tokenize(texts, tokenizer)
+        return tokens if numbers is None else tokens.take(numbers)
+
+
+def references_in(cell: object) -> list[str]:
+    """The references in a cell. A list of texts or numbers holds several; any other value is one."""
+    value = plain(cell)
+    several = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
+    return [text for text in map(as_text, value if several else [value]) if text is not None]  # type: ignore[arg-type]
+
+
+def f_measure(matches: Positions, response_total: Positions, reference_total: Positions) -> NDArray[np.float64]:
+    """The harmonic mean of precision and recall, which is 0 where there was nothing to match."""
+    return 2 * matches / np.maximum(response_total + reference_total, 1)
