@@ -16,6 +16,7 @@ _HOMES = {
     "Labels": "calibration",
     "Result": "results.result",
     "Run": "evaluator.run",
+    "Unknown": "stats.intervals",
     "Workbench": "panels",
     "Workspace": "workspace",
     "audit_judge": "calibration",

@@ -19,6 +19,7 @@ from evalkit.results.summary import summarize
 if TYPE_CHECKING:
     from evalkit.results.comparison import Comparison
     from evalkit.results.plots import Plots
+    from evalkit.results.standings import Ranking
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,6 +102,19 @@ class Result:
         from evalkit.results.comparison import compare_candidates
 
         return compare_candidates(self, a, b, by)
+
+    def rank(self, metric: str | None = None) -> "Ranking":
+        """A Bradley-Terry ranking of the candidates, with intervals."""
+        from evalkit.results.standings import rank
+
+        return rank(self, metric)
+
+    @cached_property
+    def wins(self) -> pd.DataFrame:
+        """The win rate of each pairwise metric and candidate, raw and with the effect of length taken out."""
+        from evalkit.results.standings import win_rates
+
+        return win_rates(self.dataset, self.records.values())
 
     def check(
         self, min: Mapping[str, float] | None = None, baseline: "Result | StrPath | None" = None, max_failed: int = 0

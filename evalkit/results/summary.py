@@ -13,6 +13,8 @@ from evalkit.metrics.verdict import Scale
 from evalkit.results.record import MetricRecord
 from evalkit.stats.intervals import mean_interval
 
+_COLUMNS = ("metric", "mean", "low", "high", "std", "scored", "failed", "not_applicable", "pass_rate")
+
 
 def summarize(
     dataset: Dataset, records: Iterable[MetricRecord], clusters: Positions, by: str | None = None
@@ -41,23 +43,24 @@ def mean_bounds(mean: float, scored: int, failed: int, scale: Scale) -> tuple[fl
     return (total + failed * scale.low) / (scored + failed), (total + failed * scale.high) / (scored + failed)
 
 
+def slices(dataset: Dataset, column: str) -> Iterator[tuple[Any, Positions]]:
+    """Each value of a column, sorted and with gaps last, and the rows that have it."""
+    cells = dataset.frame[column]
+    if cells.dtype == object:
+        cells = pd.Series(dataset.texts(column), dtype=object)  # Lists and mixed types do not sort.
+    codes, values = pd.factorize(cells, sort=True, use_na_sentinel=False)
+    return zip(values, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]), strict=True)
+
+
 def _parts(dataset: Dataset, by: str | None) -> Iterator[tuple[dict[str, Any], Positions]]:
     for candidate, rows in dataset.candidates.items():
         if by is None:
             yield {"candidate": candidate}, rows
-            continue
-        cells = dataset.frame[by].iloc[rows]
-        if cells.dtype == object:
-            cells = pd.Series(dataset.take(rows).texts(by), dtype=object)  # Lists and mixed types do not sort.
-        codes, values = pd.factorize(cells, sort=True, use_na_sentinel=False)
-        order = np.argsort(codes, kind="stable")
-        # A user's column may share its name with one of the summary's own.
-        label = f"by_{by}" if by in _COLUMNS else by
-        for value, within in zip(values, np.split(order, np.cumsum(np.bincount(codes))[:-1]), strict=True):
-            yield {label: value, "candidate": candidate}, rows[within]
-
-
-_COLUMNS = ("metric", "mean", "low", "high", "std", "scored", "failed", "not_applicable", "pass_rate")
+        else:
+            # A user's column may share its name with one of the summary's own.
+            label = f"by_{by}" if by in _COLUMNS else by
+            for value, within in slices(dataset.take(rows), by):
+                yield {label: value, "candidate": candidate}, rows[within]
 
 
 def _figures(scores: NDArray[np.float64], failed: int, clusters: Positions, scale: Scale) -> dict[str, float]:
