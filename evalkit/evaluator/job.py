@@ -85,10 +85,13 @@ class Job(Generic[RowT, T]):
         except (Stopped, JudgeError) as cause:
             gateway.stop(cause)
             return
-        own = [outcomes[position] for outcomes in self.outcomes]
-        if not any(outcome is NOT_REACHED for outcome in own):
-            self.done += 1
-            self.failed += any(isinstance(outcome, Failed) for outcome in own)
+        failed = False
+        for outcomes in self.outcomes:
+            if outcomes[position] is NOT_REACHED:
+                return
+            failed |= isinstance(outcomes[position], Failed)
+        self.done += 1
+        self.failed += failed
 
     def settled(self, stopped: str | None) -> list[list[T | Failed]]:
         """A copy of `outcomes` in which the rows that were not reached say why."""

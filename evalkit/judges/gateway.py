@@ -1,12 +1,13 @@
 """The gateway that every call to a judge passes: it asks only what is neither cached nor already on its way."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, Self
+from operator import attrgetter
+from typing import Self
 
 import orjson
 
@@ -26,6 +27,8 @@ _EMBEDDED_APPETITE = 16
 
 Wanted = Mapping[bytes, str]
 """The cache key of each answer that one call would give, and its item."""
+
+_all_but_items = attrgetter(*(name for name in Choose.__slots__ if name != "items"))
 
 
 class Gateway:
@@ -117,28 +120,28 @@ class Gateway:
         stem = self._stem(question)
         drawn: dict[str, list[Answer]] = {item: [] for item in question.items}
         while True:
-            by_vote: dict[int, list[str]] = {}
+            calls: dict[int, dict[bytes, str]] = {}
             for item, answers in drawn.items():
                 for vote in range(len(answers), len(answers) + ballot.wanted(answers)):
-                    by_vote.setdefault(vote, []).append(item)
-            if not by_vote:
+                    calls.setdefault(vote, {})[_key(stem, vote, item)] = item
+            if not calls:
                 return [ballot.decide(drawn[item]) for item in question.items]
-            calls = [{_key(stem, vote, item): item for item in by_vote[vote]} for vote in sorted(by_vote)]
-            found = await self._answers(question, calls)
-            for call in calls:
-                for key, item in call.items():
-                    drawn[item].append(Answer(*found[key]))
+            found = await self._answers(question, calls.values())
+            for vote in sorted(calls):
+                for key, item in calls[vote].items():
+                    drawn[item].append(Answer(*found[key][0]))
 
     async def write(self, question: Write) -> str | list[str]:
         """The text or list asked for: the same one each time within a run, so that candidates share a checklist."""
         key = _key(self._stem(question), 0)
-        written = (await self._answers(question, [{key: ""}]))[key]
+        written, _ = (await self._answers(question, [{key: ""}]))[key]
         return written if isinstance(written, str) else list(written)
 
     async def generate(self, request: Generate, sample: int = 0) -> Generation:
         """The model's reply to the user's messages. Each `sample` is drawn, and cached, on its own."""
         key = _key(self._stem(request), sample)
-        return Generation(*(await self._answers(request, [{key: ""}]))[key])
+        fields, _ = (await self._answers(request, [{key: ""}]))[key]
+        return Generation(*fields)
 
     @cached_property
     def _identity(self) -> str | None:
@@ -154,16 +157,16 @@ class Gateway:
 
     def _stem(self, question: Question) -> bytes:
         """A digest of all that could change an answer, but for the item and the vote number."""
-        asked: object = question
+        asked, replicate = question, self._replicate
         if isinstance(question, Choose):
-            asked = [getattr(question, name) for name in Choose.__slots__ if name != "items"]
-        replicate = 0 if self.judge.embedded and isinstance(question, Choose) else self._replicate
+            asked = _all_but_items(question)
+            replicate = 0 if self.judge.embedded else replicate  # Probabilities come out the same every time.
         try:
             return sha256(orjson.dumps([self._identity, replicate, asked], default=dict)).digest()
         except TypeError as error:
             raise RowError(f"This row cannot be sent to the judge: {error}") from None
 
-    async def _answers(self, question: Question, calls: Sequence[Wanted]) -> dict[bytes, Any]:
+    async def _answers(self, question: Question, calls: Iterable[Wanted]) -> dict[bytes, Record]:
         """Everything that these calls want, making only those that the cache leaves open."""
         found: dict[bytes, Record] = {}
         open_calls = []
@@ -174,8 +177,10 @@ class Gateway:
                 self._caller.cached += 1
         if open_calls:
             found |= await self._fetch(question, open_calls)
-        self.versions.update([version for _, version in found.values() if version])
-        return {key: answer for key, (answer, _) in found.items()}
+        for _, version in found.values():
+            if version:
+                self.versions.add(version)
+        return found
 
     def _look_up(self, question: Question, wanted: Wanted, found: dict[bytes, Record]) -> Wanted:
         """Add what is known to `found`, and return the rest."""

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import cached_property
 from typing import TypedDict, Unpack
 from urllib.parse import urlsplit
 
@@ -58,7 +59,7 @@ class HostedJudge(ChatJudge):
         # llama.cpp and vLLM name a model by its file unless told otherwise.
         return f"{type(self).__name__.lower()}/{without_folders(self.model)}"
 
-    @property
+    @cached_property
     def _on_this_machine(self) -> bool:
         try:
             return ipaddress.ip_address(self._url.hostname or "").is_loopback

@@ -4,7 +4,7 @@ The rubric comes first and the row last, so that a server can reuse its work on 
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from hashlib import sha256
 from typing import Any
@@ -51,9 +51,9 @@ def prompt_for(question: Choose | Write) -> str:
         material += zip(names, question.items, strict=False)
         rubric = [
             question.instruction,
-            _section("Criteria", (f"{name}: {meaning}" for name, meaning in question.criteria.items())),
+            _section("Criteria", [f"{name}: {meaning}" for name, meaning in question.criteria.items()]),
             _section("Guidelines", question.guidelines),
-            _section("Options", (f'"{label}": {meaning}' for label, meaning in question.options.items())),
+            _section("Options", [f'"{label}": {meaning}' for label, meaning in question.options.items()]),
             _section("Examples", question.examples),
         ]
         shape = f'{{"item_1": {_VERDICT}, ...}}, with one entry for each item' if names else _VERDICT
@@ -89,9 +89,8 @@ def wording() -> str:
     return sha256(orjson.dumps([_MARKUP.pattern, *((prompt_for(q), schema_for(q)) for q in probes)])).hexdigest()
 
 
-def _section(title: str, entries: Iterable[str]) -> str:
-    lines = "".join(f"\n- {entry}" for entry in entries)
-    return lines and f"{title}:{lines}"
+def _section(title: str, entries: Sequence[str]) -> str:
+    return "\n- ".join([f"{title}:", *entries]) if entries else ""
 
 
 def _fence(name: str, text: str) -> str:

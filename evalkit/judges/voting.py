@@ -19,7 +19,7 @@ class Ballot(NamedTuple):
 
     def wanted(self, answers: Sequence[Answer]) -> int:
         """The fewest further votes that could settle the outcome: 0 once it is settled."""
-        if not self.early_stop:
+        if self.size == 1 or not self.early_stop:
             return self.size - len(answers)
         return _wanted(self, tuple(sorted([answer.option for answer in answers])))
 
