@@ -1,5 +1,6 @@
 """The built-in metrics and bundles, as data. Adding a metric takes one YAML file in this folder."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -9,6 +10,12 @@ import yaml
 from evalkit.errors import InputError, did_you_mean
 
 _FOLDER = files(__name__)
+_OTHER_NAMES = {
+    "rouge_lsum": "rouge_l_sum",
+    "pass_at_k": "trials",
+    "pass@k": "trials",
+    "pass^k": "trials",
+}
 
 
 @cache
@@ -19,14 +26,23 @@ def metric_names() -> tuple[str, ...]:
 @cache
 def bundles() -> dict[str, dict[str, Any]]:
     """Each bundle's `description` and member `metrics`, by name."""
-    return dict(yaml.safe_load((_FOLDER / "bundles.yml").read_text("utf-8")))
+    return _read("bundles.yml")
 
 
 @cache
 def built_in_spec(name: str) -> dict[str, Any]:
-    if name not in metric_names():
+    spelled = re.sub(r"[ -]", "_", name.strip())
+    found = _OTHER_NAMES.get(spelled, spelled)
+    if found in bundles():
+        raise InputError(f"{name!r} is a bundle of several metrics. Pass its name itself, as in metrics=[{found!r}].")
+    if found not in metric_names():
         raise InputError(
             f"There is no metric named {name!r}.{did_you_mean(name, [*metric_names(), *bundles()])} "
             "ek.metrics.catalog() lists them all."
         )
-    return {"name": name, **yaml.safe_load((_FOLDER / f"{name}.yaml").read_text("utf-8"))}
+    return {"name": found, **_read(f"{found}.yaml")}
+
+
+def _read(file: str) -> dict[str, Any]:
+    # libyaml reads the whole catalogue ten times as fast, and PyYAML can be built without it.
+    return dict(yaml.load((_FOLDER / file).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))

@@ -1,0 +1,3 @@
+kind: trials
+description: Whether each trial passed, with pass@k and pass^k over a task's repeated trials.
+tasks: [agent]
