@@ -17,7 +17,7 @@ from evalkit.errors import InputError, RowError, did_you_mean
 Positions = NDArray[np.intp]
 
 UNNAMED = "candidate_1"
-_CONVERSATIONS = ("history", "baseline_history", "messages")
+_CONVERSATIONS = ("history", "baseline_history", "messages", "intermediate_events")
 _ROWS_AT_ONCE = 2048
 
 

@@ -27,6 +27,8 @@ class JudgedMetric(RowMetric):
     """Your own requirements in plain words: a list, or a text with one to a line."""
     language: str | None = None
     """Of explanations and checklists. By default that of the rubric you wrote, or else of the prompt."""
+    needs_one_of: tuple[str, ...] = ()
+    """Optional inputs of which the dataset must have at least one."""
 
     @model_validator(mode="before")
     @classmethod
@@ -56,6 +58,10 @@ class JudgedMetric(RowMetric):
     @property
     def needs(self) -> tuple[str, ...]:
         return tuple(name for name in self.shown if not name.endswith("?"))
+
+    def lacks(self, dataset: Dataset) -> list[str]:
+        choice = () if any(name in dataset for name in self.needs_one_of) else self.needs_one_of[:1]
+        return [*super().lacks(dataset), *choice]
 
     def reads(self, dataset: Dataset) -> tuple[str, ...]:
         names = (name.removesuffix("?") for name in self.shown)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from evalkit.results.comparison import Comparison
     from evalkit.results.plots import Plots
     from evalkit.results.standings import Ranking
+    from evalkit.results.vertex import AggregatedMetricResult, EvalCaseResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +56,17 @@ class Result:
     def partial(self) -> bool:
         """Whether the run ended early. Rows that it did not reach count as failed."""
         return self.stopped is not None
+
+    @cached_property
+    def self_judged(self) -> list[str]:
+        """The candidates whose responses the judge itself wrote. Models tend to favour their own."""
+        own = self.table["generated_by"].isin([self.judge]).to_numpy() if "generated_by" in self.table else None
+        return [
+            name
+            for name, rows in self.dataset.candidates.items()
+            if self.judge
+            and (name in (self.judge, self.judge.partition("/")[2]) or (own is not None and own[rows].any()))
+        ]
 
     @cached_property
     def clusters(self) -> Positions:
@@ -115,6 +127,27 @@ class Result:
         from evalkit.results.standings import win_rates
 
         return win_rates(self.dataset, self.records.values())
+
+    @property
+    def summary_metrics(self) -> "list[AggregatedMetricResult]":
+        """The summary, as the Vertex SDK spells it."""
+        from evalkit.results.vertex import summary_metrics
+
+        return summary_metrics(self)
+
+    @cached_property
+    def eval_case_results(self) -> "list[EvalCaseResult]":
+        """The table, as the Vertex SDK spells it."""
+        from evalkit.results.vertex import eval_case_results
+
+        return eval_case_results(self)
+
+    @property
+    def win_rates(self) -> dict[str, dict[str, Any]] | None:
+        """How often each candidate has the best score, as the Vertex SDK spells it."""
+        from evalkit.results.vertex import win_rates
+
+        return win_rates(self)
 
     def check(
         self, min: Mapping[str, float] | None = None, baseline: "Result | StrPath | None" = None, max_failed: int = 0
