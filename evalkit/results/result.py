@@ -60,13 +60,11 @@ class Result:
     @cached_property
     def self_judged(self) -> list[str]:
         """The candidates whose responses the judge itself wrote. Models tend to favour their own."""
+        if self.judge is None:
+            return []
         own = self.table["generated_by"].isin([self.judge]).to_numpy() if "generated_by" in self.table else None
-        return [
-            name
-            for name, rows in self.dataset.candidates.items()
-            if self.judge
-            and (name in (self.judge, self.judge.partition("/")[2]) or (own is not None and own[rows].any()))
-        ]
+        names, candidates = (self.judge, self.judge.partition("/")[2]), self.dataset.candidates.items()
+        return [name for name, rows in candidates if name in names or (own is not None and own[rows].any())]
 
     @cached_property
     def clusters(self) -> Positions:
