@@ -1,0 +1,142 @@
+"""The embedded judge as the gateway sees it. Nothing heavy is imported until a question needs a model."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from evalkit.errors import InputError, RowError, require_extra
+from evalkit.judges.judge import Judge, Reply
+from evalkit.judges.local import record, worker
+from evalkit.judges.local.asking import SYSTEM, answers, asking, sources, writing_prompt
+from evalkit.judges.local.english import is_foreign
+from evalkit.judges.local.source import Source
+from evalkit.judges.questions import Answer, Choose, Generate, Write
+
+_REVISION = 1
+"""Raise it when a change to prompts or arithmetic could change an answer, so that cached ones are not reused."""
+
+_HOSTED = 'judge="gemini/<model>" or judge="openai/<model>" (any compatible server)'
+_ONLY_ENGLISH = (
+    f"the default embedded judge is only known to work on English. Use {_HOSTED}, "
+    f'or name a model, which always runs: judge="local/{record.CHAT.name}".'
+)
+
+
+class Local(Judge):
+    """Open models that run on this machine, with no key. They download on first use, then work offline.
+
+    By default a chat model rates, compares and ticks checklists, and an entailment model checks claims; text that
+    is not English is declined. `model` is any chat model's hub id or folder, and always runs. It checks claims too,
+    unless a "+" and an entailment model follow it.
+
+    >>> Local("HuggingFaceTB/SmolLM2-135M-Instruct").name
+    'local/HuggingFaceTB/SmolLM2-135M-Instruct'
+    """
+
+    embedded: ClassVar[bool] = True
+
+    def __init__(self, model: str | os.PathLike[str] | None = None) -> None:
+        named = os.fspath(model or f"{record.CHAT.name}+{record.ENTAILMENT.name}")
+        pinned = {source.name: source for source in (record.CHAT, record.ENTAILMENT)}
+        names = [named] if os.path.isdir(named) else named.rsplit("+", 1)  # noqa: PTH112
+        self._chat, *others = (pinned.get(name) or Source.of(name) for name in names)
+        self._entailment = others[0] if others else None
+        self._default = (self._chat, self._entailment) == (record.CHAT, record.ENTAILMENT)
+
+    @property
+    def name(self) -> str:
+        return "local/" + "+".join(source.name for source in (self._chat, self._entailment) if source)
+
+    @property
+    def identity(self) -> str:
+        revisions = [source.revision for source in (self._chat, self._entailment) if source]
+        return repr([self.name, revisions, _REVISION, record.CHAT_FITS, record.ENTAILMENT_FIT])
+
+    def prompt(self, question: Choose | Write) -> str:
+        if isinstance(question, Write):
+            return writing_prompt(question)
+        if self._entails(question):
+            claims = "".join(f"\nHypothesis: {item}" for item in question.items)
+            return "Premise, read a passage at a time:\n" + "\n".join(sources(question).values()) + "\n" + claims
+        return "\n\n".join([SYSTEM, *asking(question).prompts])
+
+    def vet(self, metric: str, questions: Sequence[Choose | Write]) -> None:
+        _require_runtime()
+        if 2 * sum(map(self._declines, questions)) > len(questions):
+            raise InputError(f"{metric} cannot be scored: this data is not in English, and {_ONLY_ENGLISH}")
+
+    def track_record(self, question: Choose | Write) -> str | None:
+        if isinstance(question, Write):
+            return None
+        if question.kind == "claims":
+            measured = self._entails(question) and self._entailment == record.ENTAILMENT
+        else:
+            measured = self._chat == record.CHAT
+        if measured and not any(map(is_foreign, question.material.values())):
+            return record.AGREEMENT.get(question.kind)
+        return "This model's agreement with people on such questions is not measured, nor its confidence calibrated."
+
+    async def choose(self, question: Choose, seed: int) -> Reply[Sequence[Answer]]:
+        self._admit(question)
+        return await worker.run(partial(self._check_claims if self._entails(question) else self._ask, question))
+
+    async def write(self, question: Write, seed: int) -> Reply[str | list[str]]:
+        self._admit(question)
+        request = Generate(({"role": "user", "content": writing_prompt(question)},), {"temperature": 0})
+        reply: Reply[str | list[str]] = await self.generate(request, seed)  # type: ignore[assignment]
+        from evalkit.judges.local.writing import entries
+
+        return reply if question.shape == "text" else replace(reply, value=entries(str(reply.value)))
+
+    async def generate(self, request: Generate, seed: int) -> Reply[str]:
+        def work() -> Reply[str]:
+            from evalkit.judges.local.models import chat_model
+            from evalkit.judges.local.writing import complete
+
+            return complete(chat_model(self._chat), request.messages, request.settings, seed)
+
+        _require_runtime()
+        return await worker.run(work)
+
+    def _entails(self, question: Choose) -> bool:
+        """An entailment model takes no instructions, so claims under guidelines go to the chat model."""
+        return question.kind == "claims" and self._entailment is not None and not question.guidelines
+
+    def _declines(self, question: Choose | Write) -> bool:
+        return self._default and any(is_foreign(text[:5000]) for text in question.material.values())
+
+    def _admit(self, question: Choose | Write) -> None:
+        _require_runtime()
+        if self._declines(question):
+            raise RowError(f"This row is not in English, and {_ONLY_ENGLISH}")
+
+    def _ask(self, question: Choose) -> Reply[Sequence[Answer]]:
+        from evalkit.judges.local.models import chat_model
+        from evalkit.judges.local.writing import encoded
+
+        asked, model = asking(question), chat_model(self._chat)
+        system = {"role": "system", "content": SYSTEM}
+        prompts = [encoded(model, [system, {"role": "user", "content": text}], asked.lead) for text in asked.prompts]
+        labels = [model.vocabulary.token_after(asked.lead, label) for label in asked.labels]
+        logits = model.next_logits(prompts)[:, labels].tolist() if prompts else []
+        fit = record.CHAT_FITS[question.kind] if self._chat == record.CHAT else record.Fit()
+        return Reply(answers(question, logits, fit), sum(map(len, prompts)), len(prompts), model.version)
+
+    def _check_claims(self, question: Choose) -> Reply[Sequence[Answer]]:
+        from evalkit.judges.local.entailment import Sources
+        from evalkit.judges.local.models import entailment_model
+
+        model = entailment_model(self._entailment)
+        fit = record.ENTAILMENT_FIT if self._entailment == record.ENTAILMENT else record.Fit()
+        reader = Sources(question, model, fit)
+        checked = [reader.check(item) for item in question.items]
+        return Reply(checked, reader.tokens_read, len(checked), model.version)
+
+    def __repr__(self) -> str:
+        return f"<judge {self.name}>"
+
+
+def _require_runtime() -> None:
+    require_extra("local", "onnxruntime", "The embedded judge", f"Or use a hosted one: {_HOSTED}.")

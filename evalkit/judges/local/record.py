@@ -1,0 +1,32 @@
+"""The default models, how their raw odds become probabilities, and how well they did.
+
+`benchmarks/agreement.py --half tune` shows the fits, and `--half report` the figures. Both are in docs/judges.md.
+"""
+
+import math
+from dataclasses import dataclass
+
+from evalkit.judges.local.source import Source
+from evalkit.judges.questions import Kind
+
+CHAT = Source("ibm-granite/granite-3.3-2b-instruct", "707f574c62054322f6b5b04b6d075f0a8f05e0f0")
+ENTAILMENT = Source(
+    "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", "b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """Platt scaling: `even` is the log odds at which the truth is a toss-up, and `temperature` tempers the rest."""
+
+    temperature: float = 1.0
+    even: float = 0.0
+
+    def __call__(self, log_odds: float) -> float:
+        return (1 + math.tanh((log_odds - self.even) / self.temperature / 2)) / 2
+
+
+ENTAILMENT_FIT = Fit(2.0, 2.0)
+CHAT_FITS: dict[Kind, Fit] = {"pairwise": Fit(3.0), "checklist": Fit(2.0, -2.0), "rating": Fit(3.0), "claims": Fit(3.0)}
+
+AGREEMENT: dict[Kind, str] = {}
