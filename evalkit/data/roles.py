@@ -1,9 +1,13 @@
 """Which column plays which role."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 from unicodedata import normalize
 
+import pandas as pd
+
+from evalkit.data.cells import as_text
 from evalkit.errors import InputError, did_you_mean
 
 ColumnMapping = Mapping[str, str | Sequence[str] | None]
@@ -16,7 +20,8 @@ ROLES: dict[str, tuple[str, ...]] = {
     "context": ("contexts", "retrieved_contexts", "retrieval_context"),
     "baseline_response": ("baseline_prediction", "baseline_model_response"),
     "history": ("conversation_history",),
-    "messages": (),
+    "messages": ("agent_data", "agent_eval_data"),
+    "intermediate_events": (),
     "system": ("system_instruction", "system_prompt"),
     "tools": (),
     "tool_calls": ("predicted_trajectory", "tools_called"),
@@ -42,36 +47,38 @@ def role_of(column: object) -> str | None:
     return _ROLE_BY_SPELLING.get(spelling(column))
 
 
-def find_roles(
-    columns: Sequence[str], mapping: ColumnMapping, is_empty: Callable[[str], bool] = lambda column: False
-) -> dict[str, tuple[str, ...]]:
+def find_roles(frame: pd.DataFrame, mapping: ColumnMapping) -> dict[str, tuple[str, ...]]:
     """The columns of each role that the table fills: one column each, except for a mapped `id`."""
+    columns = list(frame.columns)
     found = {role: _mapped(role, chosen, columns) for role, chosen in mapping.items()}
     taken = {column for role, chosen in found.items() if role not in ("id", "group") for column in chosen}
+    free = {column: spelling(column) for column in columns if column not in taken}
     rivals: dict[str, list[str]] = {role: [] for role in ROLES}
-    free = [column for column in columns if column not in taken]
-    for column in free:
-        if role := role_of(column):
-            rivals[role].append(column)
-    instructions = [column for column in free if spelling(column) == "instruction"]
+    for column, spelled in free.items():
+        if spelled in _ROLE_BY_SPELLING:
+            rivals[_ROLE_BY_SPELLING[spelled]].append(column)
+    instructions = [column for column, spelled in free.items() if spelled == "instruction"]
     # Beside `input`, as in Alpaca-style data, `instruction` is as likely the prompt as the system instruction.
-    prompted = (
-        found["prompt"] if "prompt" in found else [each for each in rivals["prompt"] if spelling(each) != "input"]
-    )
-    if not prompted:
+    if found.get("prompt", [column for column in rivals["prompt"] if free[column] != "input"]):
+        rivals["system"] = rivals["system"] or instructions
+    else:
         rivals["prompt"] += instructions
-    elif not rivals["system"]:
-        rivals["system"] = instructions
-    for role in ROLES:
-        if role not in found:
-            found[role] = _only(role, rivals[role], is_empty)
+    if not (rivals["prompt"] or rivals["messages"] or "request" in columns):
+        rivals["prompt"] = [column for column in free if free[column] == "source" and _holds_inputs(frame[column])]
+    found |= {role: _only(role, rivals[role], frame) for role in ROLES if role not in found}
     return {role: chosen for role, chosen in found.items() if chosen}
 
 
-def _only(role: str, rivals: list[str], is_empty: Callable[[str], bool]) -> tuple[str, ...]:
+def _holds_inputs(source: "pd.Series[Any]") -> bool:
+    """In Vertex, `source` is the text to translate. Elsewhere it says where a row came from, in a few short labels."""
+    texts = [as_text(cell) or "" for cell in source.iloc[:: max(1, len(source) // 1000)].tolist()]
+    return any(texts) and (2 * len(set(texts)) > len(texts) or sum(map(len, texts)) > 40 * len(texts))
+
+
+def _only(role: str, rivals: list[str], frame: pd.DataFrame) -> tuple[str, ...]:
     if len(rivals) > 1:
         # Other tools export a column for every field that they know, used or not.
-        rivals = [column for column in rivals if not is_empty(column)] or rivals[:1]
+        rivals = [column for column in rivals if frame[column].notna().any()] or rivals[:1]
     if len(rivals) > 1:
         raise InputError(
             f"The columns {' and '.join(map(repr, rivals))} could each be the {role}. "
@@ -87,10 +94,15 @@ def _mapped(role: str, chosen: str | Sequence[str] | None, columns: Sequence[str
         raise InputError(
             f"columns= maps a role to a column, and {role!r} is not a role.{hint} The roles are {', '.join(ROLES)}."
         )
-    names = () if chosen is None else (chosen,) if isinstance(chosen, str) else tuple(chosen)
+    names = column_names(chosen)
     if len(names) > 1 and role != "id":
         raise InputError(f"columns= gives {role!r} several columns. Only 'id' may have more than one.")
     return tuple(find_column(name, columns, f"columns= maps {role!r} to") for name in names)
+
+
+def column_names(chosen: str | Sequence[str] | None) -> tuple[str, ...]:
+    """The columns that one entry of a mapping names."""
+    return () if chosen is None else (chosen,) if isinstance(chosen, str) else tuple(chosen)
 
 
 def find_column(name: str, columns: Sequence[str], asked_by: str) -> str:

@@ -13,14 +13,16 @@ from evalkit.data.dataset import Dataset
 from evalkit.data.frames import from_arrow, from_columns, from_rows, objects, stack
 from evalkit.data.limits import RowNamer, check_limits
 from evalkit.data.readers import is_sheet, read_cells, rows_of_file
-from evalkit.data.roles import ColumnMapping, find_roles, role_of
+from evalkit.data.roles import ROLES, ColumnMapping, column_names, find_roles, role_of
 from evalkit.data.structures import parse_structures
+from evalkit.data.traces import with_trace_roles
 from evalkit.errors import InputError
 
 Source = Any
 """A table in memory, a list of dicts, a path, an `EvaluationDataset`, or a list or `{name: ...}` dict of those."""
 
 _CELLS = (list, tuple, np.ndarray, pd.Series)
+_SHARES_WRITES = pd.__version__.startswith("2.")  # Before pandas 3, a shallow copy sees the user's later edits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,7 @@ def load_dataset(source: Source, columns: ColumnMapping | None = None) -> Datase
 def to_frame(source: Source) -> pd.DataFrame:
     """One table as a DataFrame whose columns can be set or dropped without touching the user's."""
     if isinstance(source, pd.DataFrame):
-        return source.copy(deep=_SHARES_WRITES)
+        return pd.DataFrame(source, copy=_SHARES_WRITES)
     if isinstance(source, EvaluationDataset):
         frame = to_frame(source.eval_dataset_df)
         for role, value in (("system", source.system), ("tools", source.tools)):
@@ -88,10 +90,6 @@ def to_frame(source: Source) -> pd.DataFrame:
         f"EvaluationDataset, not {type(source).__name__}. For several candidates, pass a list or a "
         "{name: dataset} dict of those."
     )
-
-
-# Before pandas 3, a shallow copy would see the user's later edits.
-_SHARES_WRITES = pd.__version__.startswith("2.")
 
 
 def _is_from(source: Source, package: str, name: str) -> bool:
@@ -129,7 +127,8 @@ def _load_part(source: Source, name: str | None, columns: ColumnMapping) -> Data
         raise InputError(f"The dataset{f' of {name!r}' if name else ''} has no rows. Pass at least one.")
     is_file = isinstance(source, str | os.PathLike)
     name_row = rows_of_file(source) if is_file else _rows_of_frame(frame, name)
-    found = find_roles(list(frame.columns), columns, lambda column: bool(frame[column].isna().all()))
+    columns = {**_remembered(source, frame, columns), **columns}
+    found = find_roles(frame, columns)
     ids = found.pop("id", ())
     roles = {role: column for role, (column,) in found.items()}
     parse_structures(frame, {column: role for role, column in roles.items()}, from_sheet=is_file and is_sheet(source))
@@ -141,7 +140,19 @@ def _load_part(source: Source, name: str | None, columns: ColumnMapping) -> Data
                 f"Column {column!r} has no value in {name_row(int(gaps[0]))}, so that row cannot be told from "
                 "others. Fill the gap or drop the row."
             )
+    dataset = with_trace_roles(dataset, [role for role, chosen in columns.items() if chosen is None])
     return dataset if name is None else _named(dataset, name)
+
+
+def _remembered(source: Source, frame: pd.DataFrame, given: ColumnMapping) -> ColumnMapping:
+    """The mapping that `run_inference` or `generate_rubrics` left on its table, where it still fits."""
+    mapping = source.attrs.get("columns") if isinstance(source, pd.DataFrame) else None
+    free = set(frame.columns).difference(*map(column_names, given.values()))
+    return {
+        role: chosen
+        for role, chosen in (mapping.items() if isinstance(mapping, Mapping) else ())
+        if role in ROLES and free.issuperset(column_names(chosen))
+    }
 
 
 def _rows_of_frame(frame: pd.DataFrame, candidate: str | None) -> RowNamer:

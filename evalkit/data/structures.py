@@ -13,7 +13,15 @@ from pydantic_core import from_json
 from evalkit.data.frames import objects
 from evalkit.data.roles import spelling
 
-_STRUCTURED = ("history", "messages", "tools", "tool_calls", "reference_tool_calls", "rubric_groups")
+_STRUCTURED = (
+    "history",
+    "messages",
+    "intermediate_events",
+    "tools",
+    "tool_calls",
+    "reference_tool_calls",
+    "rubric_groups",
+)
 _OPENS = r"\s*[\[{]"
 _LIST_OF_TEXTS = r"""\[\s*["']"""
 # numpy prints an array's elements with no commas, and Python would join two such texts into one.
