@@ -1,10 +1,11 @@
 """Everything about a run that can be settled, or refused, before the first call."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -19,9 +20,11 @@ from evalkit.judges.usage import Usage
 from evalkit.metrics.judged import JudgedMetric
 from evalkit.metrics.metric import Metric, RowMetric
 from evalkit.metrics.resolve import MetricSpec, resolve_metrics
-from evalkit.metrics.verdict import Scores
+from evalkit.metrics.verdict import Part, Scores
 from evalkit.results.record import MetricRecord
 from evalkit.results.result import Result
+
+T = TypeVar("T")
 
 _ROWS_VETTED = 20
 
@@ -44,16 +47,29 @@ class Plan:
         stopped: str | None = None,
     ) -> Result:
         """Set each metric's scores, by its name, beside the rows."""
+        frame = self.dataset.frame
+        parts = {
+            metric.name: {part.name: part for part in metric.parts(scores[metric.name])} for metric in self.metrics
+        }
+        owners = {metric.name: metric for metric in self.metrics}
         columns: dict[str, Any] = {}
-        for metric in self.metrics:
-            own = scores[metric.name]
-            for name, cells in {"score": own.score, "error": own.error, **own.details}.items():
-                columns[f"{metric.name}/{name}"] = pd.Series(cells, self.dataset.frame.index, cells.dtype, copy=False)
-        earlier = [column for column in columns if column in self.dataset.frame]
-        table = pd.concat([self.dataset.frame.drop(columns=earlier), pd.DataFrame(columns, copy=False)], axis=1)
+        records = {}
+        for owner, name, part in _distinct(parts, "."):
+            outputs = {}
+            for output, cells in part.columns.items():
+                column = output
+                while column in frame or column in columns:  # An output never replaces what the user brought.
+                    column = f"{owner}.{column}"
+                outputs[output], columns[column] = column, cells
+            own = {"score": part.scores.score, "error": part.scores.error, **part.scores.details}
+            columns |= {f"{name}/{detail}": cells for detail, cells in own.items()}
+            records[name] = self._record(owners[owner], replace(part, name=name), outputs)
+        added = {name: pd.Series(cells, frame.index, cells.dtype, copy=False) for name, cells in columns.items()}
+        earlier = [column for column in columns if column in frame]
+        table = pd.concat([frame.drop(columns=earlier), pd.DataFrame(added, copy=False)], axis=1)
         return Result(
             replace(self.dataset, frame=table),
-            {metric.name: self._record(metric) for metric in self.metrics},
+            records,
             self._figures(scores),
             self.judge.name if self.judge else None,
             tuple(sorted(versions)),
@@ -62,30 +78,33 @@ class Plan:
         )
 
     def _figures(self, scores: Mapping[str, Scores]) -> dict[str, dict[str, float | str]]:
-        figures: dict[str, dict[str, float | str]] = {}
+        figures = {}
         aggregating = [metric for metric in self.metrics if type(metric).aggregate is not Metric.aggregate]
         for candidate, positions in self.dataset.candidates.items() if aggregating else ():
-            rows, figures[candidate] = self.dataset.take(positions), {}
-            for metric in aggregating:
-                figures[candidate] |= metric.aggregate([metric.tally(rows, scores[metric.name].take(positions))])
+            rows = self.dataset.take(positions)
+            tallies = ((metric, metric.tally(rows, scores[metric.name].take(positions))) for metric in aggregating)
+            given = {metric.name: metric.aggregate([tally]) for metric, tally in tallies}
+            figures[candidate] = {name: value for _, name, value in _distinct(given, "/")}
         return figures
 
-    def _record(self, metric: Metric) -> MetricRecord:
+    def _record(self, metric: Metric, part: Part, outputs: dict[str, str]) -> MetricRecord:
         signature, track_record = metric.signature, None
         if self.judge and _uses_judge(metric):
             voting = "" if self.judge.embedded else f"|votes:{self.options.votes}"
             signature += f"|judge:{self.judge.name}{voting}"
             if questions := _first_questions(metric, self.dataset, rows=1):
                 track_record = self.judge.track_record(questions[-1])
+        reads, scale = metric.reads(self.dataset), part.scale or metric.scale
         return MetricRecord(
-            metric.name, metric.to_spec(), signature, metric.scale, metric.reads(self.dataset), track_record
+            part.name, metric.to_spec(), signature, scale, reads, track_record, bool(part.scale), outputs
         )
 
 
 def make_plan(source: Source, specs: MetricSpec, options: Options) -> Plan:
     """Raises `InputError` for whatever is wrong with the whole run."""
     metrics = resolve_metrics(specs)
-    dataset = load_dataset(source, options.columns)
+    dataset = source if isinstance(source, Dataset) else load_dataset(source, options.columns)
+    metrics = [metric.prepare(dataset) for metric in metrics]
     for metric in metrics:
         dataset.require(metric.lacks(dataset), metric.name)
     dataset = _paired(dataset, options.baseline, any(metric.pairwise for metric in metrics))
@@ -98,6 +117,14 @@ def make_plan(source: Source, specs: MetricSpec, options: Options) -> Plan:
             if questions := _first_questions(metric, dataset, _ROWS_VETTED):
                 judge.vet(metric.name, questions)
     return Plan(dataset, metrics, options, judge)
+
+
+def _distinct(named: Mapping[str, Mapping[str, T]], joint: str) -> Iterator[tuple[str, str, T]]:
+    """Each metric's things with their names. A name that two metrics use gets that of its metric before it."""
+    uses = Counter(name for things in named.values() for name in things)
+    for owner, things in named.items():
+        for name, thing in things.items():
+            yield owner, f"{owner}{joint}{name}" if uses[name] > 1 and name != owner else name, thing
 
 
 def _paired(dataset: Dataset, baseline: str | int | None, pairwise: bool) -> Dataset:
