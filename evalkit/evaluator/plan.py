@@ -1,7 +1,7 @@
 """Everything about a run that can be settled, or refused, before the first call."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -26,6 +26,11 @@ from evalkit.results.result import Result
 
 T = TypeVar("T")
 
+Tallies = dict[str, dict[str, Any]]
+"""By candidate, then by metric."""
+Figures = dict[str, dict[str, float | str]]
+"""By candidate, then by name."""
+
 _ROWS_VETTED = 20
 
 
@@ -45,6 +50,7 @@ class Plan:
         usage: Usage,
         versions: frozenset[str] = frozenset(),
         stopped: str | None = None,
+        figures: Figures | None = None,
     ) -> Result:
         """Set each metric's scores, by its name, beside the rows."""
         frame = self.dataset.frame
@@ -70,20 +76,31 @@ class Plan:
         return Result(
             replace(self.dataset, frame=table),
             records,
-            self._figures(scores),
+            self.figures([self.tallies(scores)]) if figures is None else figures,
             self.judge.name if self.judge else None,
             tuple(sorted(versions)),
             usage,
             stopped,
         )
 
-    def _figures(self, scores: Mapping[str, Scores]) -> dict[str, dict[str, float | str]]:
-        figures = {}
+    def tallies(self, scores: Mapping[str, Scores]) -> Tallies:
+        """What the metrics' aggregate steps need to know of these rows."""
+        tallies = {}
         aggregating = [metric for metric in self.metrics if type(metric).aggregate is not Metric.aggregate]
         for candidate, positions in self.dataset.candidates.items() if aggregating else ():
             rows = self.dataset.take(positions)
-            tallies = ((metric, metric.tally(rows, scores[metric.name].take(positions))) for metric in aggregating)
-            given = {metric.name: metric.aggregate([tally]) for metric, tally in tallies}
+            tallies[candidate] = {
+                each.name: each.tally(rows, scores[each.name].take(positions)) for each in aggregating
+            }
+        return tallies
+
+    def figures(self, partitions: Sequence[Tallies]) -> Figures:
+        """The run-level figures, from the tallies of each partition of the rows."""
+        figures = {}
+        for candidate in dict.fromkeys(name for partition in partitions for name in partition):
+            own = [partition[candidate] for partition in partitions if candidate in partition]
+            aggregating = (metric for metric in self.metrics if metric.name in own[0])
+            given = {metric.name: metric.aggregate([tally[metric.name] for tally in own]) for metric in aggregating}
             figures[candidate] = {name: value for _, name, value in _distinct(given, "/")}
         return figures
 
