@@ -54,7 +54,15 @@ class Dataset:
         return Row(self.take(slice(position, position + 1)), 0)
 
     def take(self, positions: slice | Positions) -> "Dataset":
+        if not isinstance(positions, slice) and _is_run(positions):
+            positions = slice(positions[0], positions[-1] + 1)  # A slice shares the text instead of copying it.
         return replace(self, frame=self.frame.iloc[positions])
+
+    def only(self, columns: Iterable[str | None]) -> "Dataset":
+        """Just these columns, with their roles. Taking rows from it copies less."""
+        kept = set(columns)
+        roles = {role: column for role, column in self.roles.items() if column in kept}
+        return Dataset(self.frame[[column for column in self.frame.columns if column in kept]], roles)
 
     def column(self, name: str) -> str | None:
         """The column behind a name, if there is one."""
@@ -125,6 +133,10 @@ class Row:
 def missing_cell(dataset: Dataset, name: str) -> str:
     """The error of a row that has a gap where a metric needs a value."""
     return f"The {name} is missing: column {dataset.column(name)!r} has no value in this row."
+
+
+def _is_run(positions: Positions) -> bool:
+    return len(positions) > 0 and positions[0] >= 0 and bool((np.diff(positions) == 1).all())
 
 
 def _text(name: str, value: object) -> str | None:
