@@ -76,18 +76,36 @@ def matching_keys(first: Dataset, second: Dataset) -> tuple[Keys, Keys]:
 
 def clusters(dataset: Dataset) -> Positions:
     """A number per row, shared by rows that are not independent: one `group`, or else repeats of one case."""
-    if "group" in dataset:
-        names: Sequence[str] = ["group"]
-    elif dataset.ids_mapped and _repeat_numbers(dataset, _ids(dataset)).any():
-        names = dataset.ids
-    else:
-        names = _inputs(dataset)
+    names = cluster_names(dataset)
     numbers, known = np.zeros(len(dataset), np.intp), np.zeros(len(dataset), bool)
     for name in names:
         codes, texts = _distinct(dataset, name)
         numbers = pd.factorize(numbers * (len(texts) + 1) + codes + 1)[0]
         known |= codes >= 0
     return np.where(known, numbers, len(dataset) + np.arange(len(dataset)))
+
+
+def cluster_names(dataset: Dataset, ids_repeat: bool | None = None, system_varies: bool | None = None) -> Sequence[str]:
+    """The roles or columns whose values make a cluster.
+
+    That depends on whether any candidate repeats an id or varies its system instruction. Say so where `dataset` is
+    only a part of the table.
+    """
+    if "group" in dataset:
+        return ["group"]
+    if ids_repeat is None:
+        ids_repeat = dataset.ids_mapped and bool(_repeat_numbers(dataset, cluster_keys(dataset, dataset.ids)).any())
+    return dataset.ids if ids_repeat else _inputs(dataset, system_varies)
+
+
+def cluster_keys(dataset: Dataset, names: Sequence[str]) -> Keys:
+    """Equal in any process for rows with the same values of these names; 0 for a row with gaps in them all."""
+    keys = np.zeros(len(dataset), np.uint64)
+    for name in names:
+        codes, texts = _distinct(dataset, name)
+        hashes = pd.util.hash_array(np.asarray(texts, object), categorize=False)
+        keys = _mix(np.append(hashes, np.uint64(0))[codes], keys)
+    return keys
 
 
 def sample_rows(dataset: Dataset, count: int) -> Dataset:
@@ -142,16 +160,15 @@ def _ids(dataset: Dataset) -> Keys:
     return text_keys(Dataset(frame, {}), list(frame.columns))
 
 
-def _inputs(dataset: Dataset) -> list[str]:
+def _inputs(dataset: Dataset, system_varies: bool | None = None) -> list[str]:
     names = [name for name in ("prompt", "context", "history") if name in dataset]
     if "prompt" not in dataset and "messages" in dataset:
         names.append("messages")
-    if "system" in dataset:
-        # One system instruction for all of a candidate's rows describes the candidate, not the case.
+    # One system instruction for all of a candidate's rows describes the candidate, not the case.
+    if system_varies is None and "system" in dataset:
         codes, _ = _distinct(dataset, "system")
-        if any(np.ptp(codes[positions]) for positions in dataset.candidates.values()):
-            names.append("system")
-    return names
+        system_varies = any(np.ptp(codes[positions]) for positions in dataset.candidates.values())
+    return [*names, "system"] if system_varies else names
 
 
 def _distinct(dataset: Dataset, name: str) -> tuple[Positions, Sequence[str]]:

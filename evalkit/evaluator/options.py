@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from evalkit.judges import resolve_judge
+from evalkit.judges.budget import Budget
 from evalkit.judges.gateway import Gateway
 from evalkit.metrics.value import Value
 
@@ -43,7 +44,7 @@ class Options(Value):
     max_cost: NonNegativeFloat | None = None
     progress: bool = True
 
-    def gateway(self) -> Gateway:
+    def gateway(self, budget: Budget | None = None) -> Gateway:
         return Gateway(
             resolve_judge(self.judge),
             votes=self.votes,
@@ -53,6 +54,7 @@ class Options(Value):
             concurrency=self.concurrency,
             max_calls=self.max_calls,
             max_cost=self.max_cost,
+            budget=budget,
         )
 
 

@@ -1,6 +1,5 @@
 """The outcome of a run."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +13,7 @@ from evalkit.errors import InputError, did_you_mean
 from evalkit.files import StrPath
 from evalkit.judges.usage import Usage
 from evalkit.results.record import MetricRecord
-from evalkit.results.summary import summarize
+from evalkit.results.summary import named_figures, slicing_column, summarize
 
 if TYPE_CHECKING:
     from evalkit.results.comparison import Comparison
@@ -78,23 +77,12 @@ class Result:
 
     def summary_by(self, column: str) -> pd.DataFrame:
         """The summary for each value of a column. Rows with a gap there form a slice of their own."""
-        found = column if column in self.table else self.dataset.column(column)
-        if found is None:
-            raise InputError(f"The table has no column {column!r}.{did_you_mean(column, self.table.columns)}")
-        return summarize(self.dataset, self.records.values(), self.clusters, found)
+        return summarize(self.dataset, self.records.values(), self.clusters, slicing_column(self.dataset, column))
 
     @cached_property
     def metrics(self) -> dict[str, float | str]:
         """Run-level figures, such as "bleu/mean". With several candidates: "<candidate>/bleu/mean"."""
-        figures: dict[str, dict[str, float | str]] = {name: {} for name in self.dataset.candidates}
-        for line in self.summary.to_dict("records"):
-            known = (key for key in ("mean", "pass_rate") if not math.isnan(line[key]))
-            figures[line["candidate"]] |= {f"{line['metric']}/{key}": line[key] for key in known}
-        return {
-            f"{candidate}/{name}" if len(figures) > 1 else name: value
-            for candidate, own in figures.items()
-            for name, value in {**own, **self.figures.get(candidate, {})}.items()
-        }
+        return named_figures(self.summary, self.dataset.candidates, self.figures)
 
     def record(self, metric: str | None = None) -> MetricRecord:
         """The record of a metric by its name, which may be left out when the result has only one."""

@@ -1,38 +1,104 @@
 """From a table of scores to means, intervals and counts."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from evalkit.data.dataset import Dataset, Positions
+from evalkit.errors import InputError, did_you_mean
 from evalkit.metrics.verdict import Scale
 from evalkit.results.record import MetricRecord
-from evalkit.stats.intervals import mean_interval
+from evalkit.stats.intervals import interval_of
+from evalkit.stats.moments import Floats, Moments
+
+Part = tuple[dict[str, Any], Positions]
+"""The labels of a line of the summary, and its rows."""
 
 _COLUMNS = ("metric", "mean", "low", "high", "std", "scored", "failed", "not_applicable", "pass_rate")
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """All that a line of the summary needs to know of its rows. The totals of partitions add up."""
+
+    moments: Moments
+    squares: float
+    """The sum of the scores' squared distances from their mean."""
+    passed: int
+    failed: int
+    not_applicable: int
+
+    @classmethod
+    def of(cls, scores: Floats, failed: int, clusters: Positions, scale: Scale) -> "Totals":
+        present = ~np.isnan(scores)
+        values = scores[present]
+        moments = Moments.of(values, clusters[present])
+        squares, passed = float(np.square(values - moments.mean).sum()), int((values == scale.best).sum())
+        return cls(moments, squares, passed, failed, len(scores) - len(values) - failed)
+
+    def __add__(self, other: "Totals") -> "Totals":
+        both = self.moments + other.moments
+        squares = sum(part.squares + part.moments.rows * (part.moments.mean - both.mean) ** 2 for part in (self, other))
+        not_applicable = self.not_applicable + other.not_applicable
+        return Totals(both, squares, self.passed + other.passed, self.failed + other.failed, not_applicable)
+
+    def line(self, record: MetricRecord, labels: Mapping[str, Any]) -> dict[str, Any]:
+        scale, scored = record.scale, self.moments.rows
+        estimate = interval_of(self.moments, scale.low, scale.high)
+        return {
+            "metric": record.name,
+            **labels,
+            "mean": estimate.mean,
+            "low": estimate.low,
+            "high": estimate.high,
+            "std": math.sqrt(self.squares / (scored - 1)) if scored > 1 else math.nan,
+            # Where a metric gives no score, a row without an error is done, not beside the point.
+            "scored": scored if record.scored else self.not_applicable,
+            "failed": self.failed,
+            "not_applicable": self.not_applicable if record.scored else 0,
+            "pass_rate": self.passed / scored if scale.has_pass_rate and scored else math.nan,
+        }
 
 
 def summarize(
     dataset: Dataset, records: Iterable[MetricRecord], clusters: Positions, by: str | None = None
 ) -> pd.DataFrame:
     """A row per metric and candidate, and per value of the column `by`."""
-    parts = list(_parts(dataset, by))
-    lines = []
+    lines = totals(dataset, records, clusters, list(parts(dataset, by)))
+    return pd.DataFrame([own.line(record, labels) for record, labels, own in lines])
+
+
+def totals(
+    dataset: Dataset, records: Iterable[MetricRecord], clusters: Positions, parts: Sequence[Part]
+) -> Iterator[tuple[MetricRecord, dict[str, Any], Totals]]:
+    """For each line of the summary, its metric, its labels and its totals."""
     for record in records:
         scores = dataset.frame[f"{record.name}/score"].to_numpy(float, na_value=np.nan)
         failed = np.isnan(scores)
-        failed[failed] = dataset.frame[f"{record.name}/error"][failed].notna().to_numpy()
+        if failed.any():
+            failed[failed] = dataset.frame[f"{record.name}/error"][failed].notna().to_numpy()
         for labels, rows in parts:
             if not (record.pairwise and labels["candidate"] == dataset.baseline):
-                figures = _figures(scores[rows], int(failed[rows].sum()), clusters[rows], record.scale)
-                if not record.scored:
-                    figures |= {"scored": figures["not_applicable"], "not_applicable": 0}
-                lines.append({"metric": record.name, **labels, **figures})
-    return pd.DataFrame(lines)
+                yield record, labels, Totals.of(scores[rows], int(failed[rows].sum()), clusters[rows], record.scale)
+
+
+def named_figures(
+    summary: pd.DataFrame, candidates: Iterable[str], aggregated: Mapping[str, Mapping[str, float | str]]
+) -> dict[str, float | str]:
+    """The summary's means and pass rates, with what the metrics aggregated, in one flat dict."""
+    figures: dict[str, dict[str, float | str]] = {name: {} for name in candidates}
+    for line in summary.to_dict("records"):
+        known = (key for key in ("mean", "pass_rate") if not math.isnan(line[key]))
+        figures[line["candidate"]] |= {f"{line['metric']}/{key}": line[key] for key in known}
+    return {
+        f"{candidate}/{name}" if len(figures) > 1 else name: value
+        for candidate, own in figures.items()
+        for name, value in {**own, **aggregated.get(candidate, {})}.items()
+    }
 
 
 def mean_bounds(mean: float, scored: int, failed: int, scale: Scale) -> tuple[float, float] | None:
@@ -52,28 +118,21 @@ def slices(dataset: Dataset, column: str) -> Iterator[tuple[Any, Positions]]:
     return zip(values, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]), strict=True)
 
 
-def _parts(dataset: Dataset, by: str | None) -> Iterator[tuple[dict[str, Any], Positions]]:
+def parts(dataset: Dataset, by: str | None) -> Iterator[Part]:
+    """The rows of each candidate, and within those of each value of the column `by`."""
     for candidate, rows in dataset.candidates.items():
         if by is None:
             yield {"candidate": candidate}, rows
         else:
             # A user's column may share its name with one of the summary's own.
             label = f"by_{by}" if by in _COLUMNS else by
-            for value, within in slices(dataset.take(rows), by):
+            for value, within in slices(dataset.only([by]).take(rows), by):
                 yield {label: value, "candidate": candidate}, rows[within]
 
 
-def _figures(scores: NDArray[np.float64], failed: int, clusters: Positions, scale: Scale) -> dict[str, float]:
-    present = ~np.isnan(scores)
-    values = scores[present]
-    estimate = mean_interval(values, clusters[present], scale.low, scale.high)
-    return {
-        "mean": estimate.mean,
-        "low": estimate.low,
-        "high": estimate.high,
-        "std": float(values.std(ddof=1)) if len(values) > 1 else math.nan,
-        "scored": len(values),
-        "failed": failed,
-        "not_applicable": len(scores) - len(values) - failed,
-        "pass_rate": float((values == scale.best).mean()) if scale.has_pass_rate and len(values) else math.nan,
-    }
+def slicing_column(dataset: Dataset, name: str) -> str:
+    """The column to slice by, from its own name or its role."""
+    found = name if name in dataset.frame else dataset.column(name)
+    if found is None:
+        raise InputError(f"The table has no column {name!r}.{did_you_mean(name, dataset.frame.columns)}")
+    return found
