@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass
 from typing import Any
 
 from evalkit.data.sources import Source
@@ -42,6 +42,12 @@ class Forecast:
     cost: float | None = 0.0
     """In US dollars, for `calls`. None when the judge's price is unknown."""
 
+    def __add__(self, other: "Forecast") -> "Forecast":
+        sums: list[Any] = [
+            None if None in pair else sum(pair) for pair in zip(astuple(self), astuple(other), strict=True)
+        ]
+        return Forecast(*sums)
+
     def __str__(self) -> str:
         most = f" (up to {self.max_calls:,} if votes disagree)" if self.max_calls > self.calls else ""
         parts = [
@@ -65,36 +71,41 @@ def estimate(dataset: Source, metrics: MetricSpec = None, **options: Any) -> For
     (3, 5)
     """
     plan = make_plan(dataset, metrics, Options(**options))
-    job = Scoring(plan)
-    judged = [metric for metric in plan.metrics if isinstance(metric, RowMetric) and metric.uses_judge]
-    forecast = finish(_rehearse(job, job.rows, plan.options))
-    for metric in judged:
-        if not isinstance(metric, JudgedMetric):
+    forecast, rows = rehearse(Scoring(plan), plan.options), len(plan.dataset)
+    for metric in plan.metrics:
+        if plan.judge and isinstance(metric, RowMetric) and metric.uses_judge and not isinstance(metric, JudgedMetric):
             least, most = metric.calls_per_row()
-            forecast = replace(
-                forecast,
-                calls=forecast.calls + least * len(job.rows),
-                max_calls=forecast.max_calls + most * len(job.rows),
-                cost=forecast.cost if plan.judge and plan.judge.embedded else None,
-            )
+            forecast += Forecast(least * rows, most * rows, cost=0.0 if plan.judge.embedded else None)
     return forecast
 
 
 def refuse_if_over_caps(job: Job[Any, Any], options: Options) -> None:
     """Raise `InputError`, with the forecast, when the job is expected to pass `max_calls` or `max_cost`."""
-    judge = resolve_judge(options.judge)
-    if judge.embedded or (options.max_calls is None and options.max_cost is None):
+    if not has_caps(options):
         return
-    if options.max_cost is not None and judge.price() is None:
-        raise InputError(unpriced(judge))
     # Most runs are far below their caps, and a few rows show that.
     sample = list(job.sample(_SAMPLE))
-    margin = 2 * len(job.rows) / max(len(sample), 1)
     rough = finish(_rehearse(job, sample, options.replace(cache=False)))
-    each = rough.cost / rough.calls if rough.cost else 0
-    if not _cap_passed(options, calls := (rough.calls + rough.cached) * margin, calls * each):
-        return
-    forecast = finish(_rehearse(job, job.rows, options))
+    calls = 2 * (rough.calls + rough.cached) * len(job.rows) / max(len(sample), 1)
+    if _cap_passed(options, calls, calls * rough.cost / rough.calls if rough.cost else 0):
+        refuse(rehearse(job, options), options)
+
+
+def has_caps(options: Options) -> bool:
+    """Whether a cap applies to this judge. Raises `InputError` for a `max_cost` without a price."""
+    judge = resolve_judge(options.judge)
+    if options.max_cost is not None and judge.price() is None:
+        raise InputError(unpriced(judge))
+    return not judge.embedded and (options.max_calls is not None or options.max_cost is not None)
+
+
+def rehearse(job: Job[Any, Any], options: Options) -> Forecast:
+    """The forecast for the job's rehearsed steps, on every row."""
+    return finish(_rehearse(job, job.rows, options))
+
+
+def refuse(forecast: Forecast, options: Options) -> None:
+    """Raise `InputError` if the forecast passes a cap."""
     if cap := _cap_passed(options, forecast.calls, forecast.cost or 0):
         raise InputError(
             f"This run would pass {cap}={getattr(options, cap):,}: it needs {forecast}. Nothing was spent. "

@@ -9,6 +9,10 @@ from evalkit.judges.usage import Usage
 _BAR = 20
 
 
+class RunWarning(UserWarning):
+    """A run gave a result, but ended early, met trouble with the cache, or was answered by several model versions."""
+
+
 @dataclass(frozen=True, slots=True)
 class Progress:
     """A run at one moment.

@@ -2,7 +2,9 @@
 
 import asyncio
 import concurrent.futures
+import sys
 import time
+import traceback
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -11,12 +13,13 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from evalkit.data.sources import Source
-from evalkit.errors import JudgeError
+from evalkit.errors import InputError, JudgeError
+from evalkit.evaluator.cluster import evaluate_on_cluster, is_dask
 from evalkit.evaluator.forecast import refuse_if_over_caps
 from evalkit.evaluator.job import Failed, Job, Rows, RowT, Step, T
 from evalkit.evaluator.options import Options, takes_options
 from evalkit.evaluator.plan import make_plan
-from evalkit.evaluator.progress import Display, Progress
+from evalkit.evaluator.progress import Display, Progress, RunWarning
 from evalkit.evaluator.scoring import Scoring
 from evalkit.judges.loop import refuse_on_loop, submit
 from evalkit.judges.usage import Usage
@@ -29,10 +32,6 @@ _TICK = 0.2
 _QUIET_START = 0.5  # A quick run shows no progress.
 _GRACE = 2.0  # After a stop, how long the result waits for calls in flight.
 _LINGER = 30.0  # How long they may then still reach the cache.
-
-
-class RunWarning(UserWarning):
-    """A run gave a result, but ended early, met trouble with the cache, or was answered by several model versions."""
 
 
 class Run(Generic[R]):
@@ -159,7 +158,7 @@ class Run(Generic[R]):
         if not self._warned:
             self._warned = True
             for notice in self.notices:
-                warnings.warn(notice, RunWarning, stacklevel=4)
+                warnings.warn(notice, RunWarning, stacklevel=_users_frame())
         return result
 
     async def _work(self) -> None:
@@ -216,11 +215,13 @@ def start(dataset: Source, metrics: MetricSpec = None, **options: Any) -> Run[Re
     >>> start([{"response": "Paris", "reference": "Rome"}], ["exact_match"]).wait().metrics["exact_match/mean"]
     0.0
     """
+    if is_dask(dataset):
+        raise InputError("Score a Dask DataFrame with ek.evaluate. To try a few rows here, pass dataset.head().")
     plan = make_plan(dataset, metrics, Options(**options))
     job = Scoring(plan)
     return Run(
         job,
-        plan.options.replace(judge=plan.judge or _no_judge, max_cost=plan.options.max_cost if plan.judge else None),
+        job.options,
         lambda usage, versions, stopped: plan.result(job.scores(stopped), usage, versions, stopped),
     )
 
@@ -234,6 +235,8 @@ def evaluate(dataset: Source, metrics: MetricSpec = None, **options: Any) -> Res
     >>> evaluate([{"response": "Paris", "reference": "Paris"}], ["exact_match"]).metrics["exact_match/mean"]
     1.0
     """
+    if is_dask(dataset):
+        return evaluate_on_cluster(dataset, metrics, Options(**options))  # type: ignore[return-value]
     return start(dataset, metrics, **options).wait()
 
 
@@ -257,5 +260,7 @@ def drive(rows: Rows[RowT], step: Step[RowT, T], options: Options, *, rehearse: 
     return Run(job, options, lambda usage, versions, stopped: Driven(job.settled(stopped)[0], usage, versions, stopped))
 
 
-def _no_judge(prompt: str) -> str:
-    raise JudgeError("A metric asked the judge without saying that it uses one.")
+def _users_frame() -> int:
+    """The `stacklevel` at which a warning points at the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next((level for level, name in enumerate(modules, 1) if not name.startswith("evalkit.")), 1)

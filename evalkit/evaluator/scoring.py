@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from evalkit.data.dataset import Dataset, Row
+from evalkit.errors import JudgeError
 from evalkit.evaluator.batches import score_batches
 from evalkit.evaluator.job import Failed, Job
 from evalkit.evaluator.plan import Plan
@@ -19,6 +20,8 @@ class Scoring(Job[Row, Verdict]):
     rows: Dataset
 
     def __init__(self, plan: Plan) -> None:
+        self.options = plan.options if plan.judge else plan.options.replace(judge=_no_judge, max_cost=None)
+        """To build its gateway from. Metrics that need no judge never resolve one."""
         self._batched = [metric for metric in plan.metrics if isinstance(metric, BatchMetric)]
         self._by_row = [metric for metric in plan.metrics if isinstance(metric, RowMetric)]
         self._batch_scores: dict[str, Scores] = {}
@@ -54,6 +57,10 @@ class Scoring(Job[Row, Verdict]):
         for by_row, outcomes in zip(self._by_row, self.settled(stopped), strict=True):
             scores[by_row.name] = _scores(by_row, outcomes)
         return scores
+
+
+def _no_judge(prompt: str) -> str:
+    raise JudgeError("A metric asked the judge without saying that it uses one.")
 
 
 def _scores(metric: Metric, outcomes: list[Verdict | Failed]) -> Scores:

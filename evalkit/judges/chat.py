@@ -135,7 +135,7 @@ class ChatJudge(Judge):
     async def generate(self, request: Generate, seed: int) -> Reply[str]:
         settings = {name: value for name, value in request.settings.items() if name not in _ROOM_SETTINGS}
         try:
-            chat = Chat(request.messages, self.room(request), None, seed, settings=settings)
+            chat = Chat(request.messages, self.room(request), self.temperature, seed, settings=settings)
             return await self._send(chat, least_room=_own_room(request) or _LEAST_ROOM)
         except CutOff as cut:
             if cut.reply and cut.reply.value and _own_room(request):

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from evalkit.errors import InputError, JudgeError, RowError
 from evalkit.judges.chat import Chat, ChatJudge
@@ -47,10 +48,7 @@ class Function(ChatJudge):
 
     @property
     def source(self) -> object:
-        # Lambdas all have one name, so their code tells them apart.
-        code = getattr(self.function, "__code__", None) if self._name == "<lambda>" else None
-        body = code and [code.co_code.hex(), code.co_names, [repr(c) for c in code.co_consts if not inspect.iscode(c)]]
-        return None if self.version is None else [getattr(self.function, "__module__", None), self.name, body]
+        return None if self.version is None else [self.name, _origin(self.function)]
 
     async def complete(self, chat: Chat) -> Reply[str]:
         if len(chat.messages) == 1:
@@ -76,6 +74,16 @@ class Function(ChatJudge):
             return self.function(prompt)
         except StopIteration as error:  # A future cannot carry this one, and would never finish.
             raise RuntimeError("StopIteration") from error
+
+
+def _origin(function: object) -> object:
+    """What tells apart functions of one name: their module and, for those without a name, their code or arguments."""
+    if isinstance(function, partial):
+        return [_origin(function.func), repr(function.args), repr(function.keywords)]
+    if inspect.isfunction(function) and function.__name__ == "<lambda>":
+        code = function.__code__
+        return [code.co_code.hex(), code.co_names, [repr(each) for each in code.co_consts if not inspect.iscode(each)]]
+    return [getattr(function, "__module__", None), getattr(function, "__qualname__", None)]
 
 
 def _fault(error: BaseException) -> Exception:

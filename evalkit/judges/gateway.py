@@ -11,7 +11,7 @@ from typing import Self
 
 import orjson
 
-from evalkit.errors import JudgeError, RowError, Stopped
+from evalkit.errors import InputError, JudgeError, RowError, Stopped
 from evalkit.files import StrPath
 from evalkit.judges.budget import Budget
 from evalkit.judges.cache import Cache, Record, Store
@@ -59,6 +59,7 @@ class Gateway:
         """How many questions should be open at once to keep the judge busy."""
         self._in_flight: dict[bytes, asyncio.Future[Mapping[bytes, Record] | BaseException]] = {}
         self._remembered: dict[bytes, Record] = {}
+        self._stores: dict[str, Store] = {}
         self._exits = AsyncExitStack()
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -83,12 +84,12 @@ class Gateway:
     @property
     def caching(self) -> bool:
         """Whether answers have been going to a cache."""
-        return bool(vars(self).get("_store"))
+        return bool(self._stores)
 
     @property
     def cache_trouble(self) -> str | None:
         """What went wrong with the cache, if anything."""
-        return self._store.trouble if self.caching and self._store else None
+        return next((store.trouble for store in list(self._stores.values()) if store.trouble), None)
 
     @property
     def useless(self) -> bool:
@@ -116,6 +117,11 @@ class Gateway:
     async def choose(self, question: Choose, votes: int | None = None) -> list[Decision]:
         """One decision per item, from up to `votes` votes each."""
         size = 1 if self.judge.embedded else votes or self.votes
+        if size > 1 and self.judge.temperature == 0:
+            raise InputError(
+                "At temperature 0 every vote is the same, so each row would look certain. "
+                "Pass votes=1, or leave the judge's temperature at its default."
+            )
         ballot = Ballot(question.kind, tuple(question.options), size, self._early_stop)
         stem = self._stem(question)
         drawn: dict[str, list[Answer]] = {item: [] for item in question.items}
@@ -143,17 +149,20 @@ class Gateway:
         fields, _ = (await self._answers(request, [{key: ""}]))[key]
         return Generation(*fields)
 
+    def store(self, owner: str) -> Store | None:
+        """The cache, for keeping answers under a judge's or a function's name. None when it is off."""
+        if self._cache is not False and owner not in self._stores:
+            self._stores[owner] = Store(Cache(None if self._cache is True else self._cache), owner)
+            self._exits.callback(self._stores[owner].close)
+        return self._stores.get(owner)
+
     @cached_property
     def _identity(self) -> str | None:
         return self.judge.identity
 
     @cached_property
     def _store(self) -> Store | None:
-        if self._cache is False or self._identity is None:
-            return None
-        store = Store(Cache(None if self._cache is True else self._cache), self.judge.name)
-        self._exits.callback(store.close)
-        return store
+        return None if self._identity is None else self.store(self.judge.name)
 
     def _stem(self, question: Question) -> bytes:
         """A digest of all that could change an answer, but for the item and the vote number."""

@@ -34,6 +34,8 @@ class Gemini(HostedJudge):
     <judge gemini/gemini-flash-latest>
     """
 
+    _managed = frozenset({"candidate_count", "seed", "temperature", "max_output_tokens", "http_options"})
+
     def __init__(
         self,
         model: str,
@@ -58,16 +60,13 @@ class Gemini(HostedJudge):
         if not self.project:
             api_key = api_key or env("GOOGLE_API_KEY") or env("GEMINI_API_KEY")
         base_url = base_url or env("GOOGLE_VERTEX_BASE_URL" if self._vertex else "GOOGLE_GEMINI_BASE_URL")
-        super().__init__(model, base_url, api_key, **settings)
-        self.extra = dict(extra or {})
-        if ours := self.extra.keys() & {"max_output_tokens", "candidate_count", "http_options"}:
-            raise InputError(f"extra cannot set {min(ours)!r}, which evalkit manages. For room, pass max_tokens=.")
+        super().__init__(model, base_url, api_key, extra, **settings)
         self._credentials = credentials
         self._client: genai.Client | None = None
 
     @property
     def source(self) -> object:
-        return ["vertex" if self._vertex else "gemini", self._url.geturl(), self.model, repr(self.extra)]
+        return ["vertex" if self._vertex else "gemini", self._url.geturl(), self.model, self.extra]
 
     @property
     def _price_list(self) -> str:

@@ -2,9 +2,12 @@
 
 import ipaddress
 import re
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TypedDict, Unpack
+from typing import ClassVar, TypedDict, Unpack
 from urllib.parse import urlsplit
+
+import orjson
 
 from evalkit.errors import InputError
 from evalkit.judges.chat import ChatJudge
@@ -18,7 +21,7 @@ class Settings(TypedDict, total=False):
     """What every hosted judge takes."""
 
     temperature: float | None
-    """1 by default, so that votes can differ. None sends none."""
+    """1 by default, so that votes can differ. 0 needs `votes=1`, and None sends none."""
     max_tokens: int | None
     """Room for a reply, thinking included. By default 4,096 at first, and then it follows the replies."""
     timeout: float | None
@@ -32,7 +35,17 @@ class Settings(TypedDict, total=False):
 class HostedJudge(ChatJudge):
     """A chat model behind a URL."""
 
-    def __init__(self, model: str, base_url: str | None, api_key: str | None, **settings: Unpack[Settings]) -> None:
+    _managed: ClassVar[frozenset[str]]
+    """The fields of a request that `extra` may not set."""
+
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None,
+        api_key: str | None,
+        extra: Mapping[str, object] | None,
+        **settings: Unpack[Settings],
+    ) -> None:
         kind = type(self).__name__
         if not isinstance(model, str) or not model.strip():
             raise InputError(f'Name the model to judge with, as in "{kind.lower()}/<model>".')
@@ -43,6 +56,13 @@ class HostedJudge(ChatJudge):
         defaults: Settings = {"temperature": 1.0, "timeout": 180}
         super().__init__(**(defaults | settings))
         self.model = model.strip()
+        self.extra = dict(extra or {})
+        if ours := self.extra.keys() & self._managed:
+            raise InputError(f"extra cannot set {min(ours)!r}. Where there is a setting for it, pass that.")
+        try:
+            orjson.dumps(self.extra)
+        except TypeError as error:
+            raise InputError(f"extra must hold plain JSON data ({error}).") from None
         self._key = (api_key or "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError("The API key holds a space or a character that no key has. Copy it again.")

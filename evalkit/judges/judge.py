@@ -37,6 +37,7 @@ class Judge(ABC):
     """The most calls in flight, unless the run sets its own."""
     timeout: float | None = None
     """Seconds that the judge may go without answering any call."""
+    temperature: float | None = None
     rate: Rate | None = None
 
     @property

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import orjson
 
-from evalkit.errors import InputError, JudgeError
+from evalkit.errors import JudgeError
 from evalkit.judges.chat import Chat, cut_off, failed
 from evalkit.judges.faults import Fault, Rejected, Unreachable, Withheld, excerpt, fault_for, retry_after
 from evalkit.judges.hosted import HostedJudge, Settings, without_folders
@@ -33,6 +33,10 @@ class OpenAI(HostedJudge):
     <judge openai/qwen3:8b>
     """
 
+    _managed = frozenset(
+        {"model", "messages", "stream", "n", "seed", "temperature", "max_tokens", "max_completion_tokens"}
+    )
+
     def __init__(
         self,
         model: str,
@@ -46,10 +50,7 @@ class OpenAI(HostedJudge):
         base_url = (base_url or default).rstrip("/")
         if api_key is None and base_url == default:
             api_key = os.environ.get("OPENAI_API_KEY")
-        super().__init__(model, base_url, api_key, **settings)
-        self.extra = dict(extra or {})
-        if ours := self.extra.keys() & {"messages", "stream", "n", "max_tokens", "max_completion_tokens"}:
-            raise InputError(f"extra cannot set {min(ours)!r}, which evalkit manages. For room, pass max_tokens=.")
+        super().__init__(model, base_url, api_key, extra, **settings)
         self._endpoint = self._url._replace(path=f"{self._url.path.rstrip('/')}/chat/completions").geturl()
         self._address = self._url.netloc.rpartition("@")[2]
         # OpenAI has retired max_tokens, and many other servers know nothing else.

@@ -17,7 +17,7 @@ Schema = dict[str, Any]
 
 # Our own fence, and the control tokens of the common chat templates, which some servers read inside user text.
 _MARKUP = re.compile(
-    r"<(?=\\*(?:\s*/?\s*material|[|｜]|/?(?:s|bos|eos|think|tool_call|tool_response)>|(?:start|end)_of_turn>|</?SYS>>))"
+    r"<(?=\\*(?:\s*/?\s*material(?![\w-])|[|｜]|/?(?:s|bos|eos|think|tool_call|tool_response)>|(?:start|end)_of_turn>|</?SYS>>))"
     r"|<(?=\\*\w+\|>)|\[(?=\\*/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])",
     re.IGNORECASE,
 )

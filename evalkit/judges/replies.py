@@ -13,7 +13,18 @@ from evalkit.judges.questions import Answer, Choose, Write
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _MOST_OBJECTS = 200
-_DECODER = json.JSONDecoder(strict=False)  # Models without a grammar put raw line breaks in strings.
+_AMBIGUOUS = "The judge's reply holds several different answers"
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs) and any(fields[name] != value for name, value in pairs):
+        raise Unreadable(_AMBIGUOUS)
+    return fields
+
+
+# Not strict, since models without a grammar put raw line breaks in strings.
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_unambiguous)
 
 
 def read_answers(question: Choose, text: str, prompt: str) -> list[Answer]:
@@ -47,7 +58,7 @@ def _answer(verdict: object, options: Iterable[str]) -> Answer:
     if not isinstance(verdict, dict) or "choice" not in verdict or not isinstance(verdict.get("reason"), str):
         raise Unreadable(f"The judge's reply lacks a reason or a choice: {excerpt(str(verdict))}")
     choice = verdict["choice"]
-    label = f"{choice:g}" if isinstance(choice, float) else str(choice)
+    label = str(choice).removesuffix(".0") if isinstance(choice, float) else str(choice)
     if label not in options:
         matches = [option for option in options if option.casefold() == label.strip().casefold()]
         if len(matches) != 1 or choice is None:
@@ -58,39 +69,36 @@ def _answer(verdict: object, options: Iterable[str]) -> Answer:
 
 def _payload(text: str, key: str, prompt: str) -> dict[str, Any]:
     """The reply's one JSON object that has `key`, bare or inside a code fence or prose."""
-    try:
-        found = [orjson.loads(text)]
-    except orjson.JSONDecodeError:
-        found = list(_objects_in(_after_thinking(text), prompt))
-    found = [each for each in found if isinstance(each, dict) and key in each]
-    if not text.strip():
+    text = text.strip()
+    if not text:
         raise Unreadable("The judge's reply was empty")
+    found = [each for each in _objects_in(_after_thinking(text), prompt) if key in each]
     if not found:
         raise Unreadable(f"The judge's reply was cut off or is not the JSON asked for: {excerpt(text)}")
     if any(each != found[0] for each in found):
-        raise Unreadable("The judge's reply holds several different answers")
-    return dict(found[0])
+        raise Unreadable(_AMBIGUOUS)
+    return found[0]
 
 
 def _after_thinking(text: str) -> str:
     """Drop the drafts that a thinking model writes before its answer."""
-    if "</think>" in text:
-        return text.partition("</think>")[2]
-    return "" if text.lstrip().startswith("<think>") else text
+    # Some chat templates open the tag themselves, so the reply only closes it.
+    thinks = text.startswith("<think>") or ("</think>" in text and not text.startswith(("{", "```")))
+    return text.partition("</think>")[2] if thinks else text
 
 
-def _objects_in(text: str, prompt: str) -> Iterator[object]:
+def _objects_in(text: str, prompt: str) -> Iterator[dict[str, Any]]:
     end = 0
     for _ in range(_MOST_OBJECTS):
         if not (start := _OBJECT_START.search(text, end)):
             return
         try:
             found, end = _DECODER.raw_decode(text, start.start())
-            found = orjson.loads(orjson.dumps(found))  # Refuses half a surrogate pair, which could not be stored.
+            orjson.dumps(found)  # Refuses half a surrogate pair, which could not be stored.
         except (ValueError, TypeError, RecursionError):
             end = start.end()
             continue
         # A verdict that the row itself holds is being quoted, not given.
-        if text[start.start() : end] not in prompt:
+        if end - start.start() == len(text) or text[start.start() : end] not in prompt:
             yield found
     raise Unreadable("The judge's reply holds too many JSON fragments to tell which is the answer")
