@@ -69,14 +69,15 @@ _CONDITION = re.compile(
     r"\b(?:if|unless|except|otherwise|when(?:ever)?|either|optional(?:ly)?|may)\b(?! possible)", re.I
 )
 _PART = re.compile(
-    r"\b(?:each|every|per|apiece|(?:title|headline|heading|subject|line|sentence|paragraph|bullet|point|name|key|value"
-    r"|intro\w*|conclusion)s? (?:should|must|of|is|are|has|have|in|under|to|with)|(?:start|begin|end|clos|follow)\w* "
-    r"(?:with|by)|(?:add|append) (?:a|an|one))\b",
+    r"\b(?:each|every|per|apiece|(?:start|begin|end|clos|follow)\w* (?:with|by)|(?:add|append) (?:a|an|one))\b"
+    r"|(?<!\d )\b(?:title|headline|heading|header|subject|line|sentence|paragraph|bullet|point|item|step|name|key|value"
+    r"|label|acronym|tag|caption|quote|intro\w*|conclusion|greeting)s? "
+    r"(?:$|(?:should|must|of|is|are|has|have|in|under|to|with|short|brief)\b)",
     re.I,
 )
 _NOT_OURS = re.compile(
     r" (?:below|above|(?:\w+ )?(?:for|in|on) (?:each|every)|each(?! \w+ed\b)|per|apiece|of code|from"
-    r"|that (?:rhyme|start|begin|end|mean|describe))\b",
+    r"|that (?:rhyme|start|begin|end|mean|describe)|splices?)\b",
     re.I,
 )
 _ASKS_FOR = re.compile(
@@ -181,7 +182,8 @@ def _keywords(found: _Found) -> Checks:
 
 
 def _marks(found: _Found) -> Checks:
-    if not found.partial and (found.negated or "allowed" in found.match[0].lower()):
+    outright = found.negated and re.search(rf"(?:{_USE}|{_SHUN}|\b(?:no|any|of|an?)) $", found.clause, re.I)
+    if not found.partial and (outright or "allowed" in found.match[0].lower()):
         yield from (f"text {quote(mark)} = 0" for name, mark in _MARKS.items() if name in found.match[0].lower())
 
 

@@ -43,8 +43,9 @@ def requests_in(prompt: str) -> list[str]:
             if request and re.search(r"\brepeat", sentence, re.I) and sentence not in request:
                 continue
             item = _checked(sentence, prompt)
+            pasted = introduced and sentence == written
             checked, asks = item != sentence, bool(_REQUEST.match(sentence))
-            if (checked and (asks or outer or _MODAL.search(sentence))) or (
+            if (checked and (outer or ((asks or _MODAL.search(sentence)) and not pasted))) or (
                 (outer or (sentence != written and not introduced)) and (asks or sentence.endswith("?"))
             ):
                 items.append(item if asks or checked else f"Answer correctly: {item}")

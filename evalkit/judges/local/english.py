@@ -8,7 +8,7 @@ _ENGLISH = set("the of and to is are was were that it for with you this be have 
 # neither English words nor common names in code.
 _OTHER = set(
     """der das und ist nicht ein eine einen mit sich auf ich sie wir dem zu von wie bitte het een niet voor zijn le les
-    des est une dans pour qui vous pas du au sur avec je et la el los las una que por para con del como es su y de uma
+    des est une dans pour qui vous pas du au sur avec je et la el los las una que por para con del como es su de uma
     não em com il di che sono della gli och att det som är nie się jest yang dan untuk dengan tidak ini itu""".split()
 )
 _LATIN = regex.compile(r"\p{Latin}")
@@ -24,7 +24,7 @@ def is_foreign(text: str) -> bool:
     # A character of most other scripts says as much as two Latin ones.
     if 2 * sum(map(len, _NOT_LATIN.findall(text))) > len(_LATIN.findall(text)):
         return True
-    words = regex.findall(r"\p{Latin}+", text)
-    other = [word for word in words if word.lower() in _OTHER or (word.islower() and not word.isascii())]
+    words = regex.findall(r"\p{Latin}+", text[:1].lower() + text[1:])  # Other capitals may be names.
+    other = [word for word in words if word in _OTHER or (word.islower() and not word.isascii())]
     english = sum(word.lower() in _ENGLISH for word in words)
     return len(set(other)) >= 2 and len(other) > max(2 * english, len(words) / 8)

@@ -100,7 +100,7 @@ class Llama:
         ids: list[int] = []
         lineage: list[tuple[list[int], int]] = []
         for index, (prompt, path) in enumerate(paths):
-            path[:] = max(path, _shared(prompt[:-1], paths[:index]), key=len)
+            path += _shared(prompt[:-1], paths[:index])[len(path) :]
             for position in range(len(path), len(prompt)):
                 path.append(len(kept) + len(ids))
                 ids.append(prompt[position])

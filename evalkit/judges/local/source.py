@@ -50,7 +50,7 @@ class Source:
                 f"The hub has no model {self.name!r} with safetensors weights that you may read. "
                 "Check the name; a gated model needs HF_TOKEN."
             ) from None
-        except (OSError, errors.HTTPError) as error:
+        except (OSError, errors.HTTPError) as error:  # type: ignore[attr-defined]
             cause = getattr(error, "strerror", None) or "the Hugging Face hub cannot be reached, or refuses it"
             raise JudgeError(
                 f"{self.name} could not be downloaded: {cause}. Check the name and the network, then run again: "
