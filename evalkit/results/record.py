@@ -28,5 +28,10 @@ class MetricRecord:
         return str(self.spec["kind"])
 
     @property
+    def judged(self) -> bool:
+        """Whether it has a rubric that a judge applied."""
+        return self.kind in ("rating", "pairwise", "checklist", "claims")
+
+    @property
     def pairwise(self) -> bool:
         return self.kind == "pairwise"
