@@ -15,8 +15,10 @@ from evalkit.stats.moments import Codes, Floats, Moments
 
 ALPHA = 0.05
 
+# When about this few rows carry the variance, rarer and farther scores may be missing from the sample.
+# Both were set by the simulation in benchmarks/intervals.py.
 _FEW_ROWS = 4.0
-"""When about this few rows carry the variance, rarer and farther scores may be missing from the sample."""
+_FEW_CHANGES = 2.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +36,16 @@ class Estimate:
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """Stands where a figure cannot be had, and says why."""
+    """Stands where a figure cannot be had, and says why.
+
+    >>> Unknown("it takes 10 labels, and there are 3")
+    unknown: it takes 10 labels, and there are 3
+    """
 
     reason: str
+    mean = low = high = None
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"unknown: {self.reason}"
 
 
@@ -118,13 +125,15 @@ def _sides(moments: Moments, low: float | None, high: float | None, paired: bool
         return None
     mean, rows = moments.mean, moments.rows
     clusters = rows**2 / float(moments.sums[0, 2])  # Kish: clusters of unequal size count as fewer.
+    # The variance is known less well still, since the largest clusters weigh most in it (Bell and McCaffrey).
+    units = (clusters + float(moments.sums[0, 2] ** 2 / moments.sums[0, 4])) / 2
     second, third, fourth = (float(moments.sums[power, 0]) / rows**power for power in (2, 3, 4))
     if second <= (1e-10 * mean) ** 2 or not fourth:  # Constant, but for rounding.
         if low is None or high is None:
             return None
         second, skew, bend, doubt = 0.0, 0.0, -1.0, 1.0
     else:
-        skew, doubt = third / second, math.exp(-(second**2) / fourth / _FEW_ROWS)
+        skew, doubt = third / second, math.exp(-(second**2) / fourth / (_FEW_CHANGES if paired else _FEW_ROWS))
         bend = min(0.0, max(-1.0, (clusters * (fourth / second**2 - skew**2 / second) - 3) / 2))
     sides = []
     for sign, end in ((-1, low), (1, high)):
@@ -137,5 +146,5 @@ def _sides(moments: Moments, low: float | None, high: float | None, paired: bool
             # In so far as the moments are in doubt, assume that the unseen scores lie at the end of the scale.
             slope += doubt * (room / clusters - second / room - slope)
             curve += doubt * (-1 - curve)
-        sides.append(_Side(second * clusters / max(clusters - 1 - curve, 0.5), slope, curve / clusters, room, clusters))
+        sides.append(_Side(second * clusters / max(clusters - 1 - curve, 0.5), slope, curve / clusters, room, units))
     return sides

@@ -21,7 +21,7 @@ def length_controlled(wins: Floats, extra_length: Floats, clusters: Codes) -> Es
     for side, share in (("candidate", (extra_length > 0).mean()), ("baseline", (extra_length < 0).mean())):
         if share > MOST_ONE_SIDED:
             return Unknown(f"the {side} is longer on {share:.0%} of rows, so too few show what happens at equal length")
-    if not extra_length.any() or not np.ptp(wins):
+    if not extra_length.any() or (not np.ptp(wins) and 0 < wins[0] < 1):
         return mean_interval(wins, clusters, 0, 1)
     design = np.column_stack([np.ones(len(wins)), np.tanh(extra_length / extra_length.std())])
     coefficients, inverse = fit_logistic(design, wins)
@@ -29,5 +29,7 @@ def length_controlled(wins: Floats, extra_length: Floats, clusters: Codes) -> Es
     leverage = chances * (1 - chances) * ((design @ inverse) * design).sum(axis=1)
     # Dividing by what the fit left free restores the spread that it absorbed.
     (totals,) = cluster_totals(clusters, design @ inverse[0] * (wins - chances) / (1 - np.minimum(leverage, 0.9)))
-    reach = critical_t(len(totals)) * float(np.sqrt(totals @ totals))
+    # With few losses that spread is too small, so the model's own is a floor, less the part that ties take out of it.
+    floor = inverse[0, 0] * (1 - (wins @ (1 - wins)) / (chances @ (1 - chances)))
+    reach = critical_t(len(totals)) * float(np.sqrt(max(totals @ totals, floor)))
     return Estimate(*map(float, expit(coefficients[0] + np.array([0, -reach, reach]))))
