@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import anywidget
@@ -16,7 +16,12 @@ from IPython.display import DisplayHandle, display
 from evalkit.errors import InputError, JudgeError, RowError
 from evalkit.render import asset, fragment
 
+T = TypeVar("T")
+
 _VIEW = "application/vnd.jupyter.widget-view+json"
+LOCK = threading.RLock()
+"""Held while a click is handled or a thread changes a panel, so that neither sees the other's work half done."""
+
 _HINT = "These controls need a running kernel. Run this cell to bring them back."
 
 
@@ -31,6 +36,7 @@ class View(anywidget.AnyWidget):
 
     An element with `data-action="name"` calls the function given here as `name`, with its `data-value`. A checkbox
     or a `<details>` adds its state as a second argument. `data-key="1"` also binds that key, within the panel.
+    With `data-settle`, the call waits until all that was typed before it has reached the kernel.
     """
 
     _esm = asset("view.js")
@@ -38,7 +44,17 @@ class View(anywidget.AnyWidget):
 
     def __init__(self, **actions: Callable[..., object]) -> None:
         super().__init__(layout=_layout())
-        self.on_msg(lambda _view, message, _buffers: actions[message["action"]](*message["arguments"]))
+        self._actions = actions
+        self.on_msg(self._receive)
+
+    def _receive(self, _view: object, message: dict[str, Any], _buffers: object) -> None:
+        if message.pop("settle", False):
+            # While the kernel is busy, the browser holds back the last keystrokes in a field, and a click overtakes
+            # them. Once this message has gone there and back, they have arrived.
+            self.send(message)
+            return
+        with LOCK:
+            self._actions[message["action"]](*message["arguments"])
 
     def draw(self, template: str, /, **data: Any) -> None:
         self.html = fragment(template, **data)
@@ -102,6 +118,34 @@ class Panel(widgets.VBox):  # type: ignore[misc]
         return f"<{type(self).__name__}: display it in a notebook>"
 
 
+class Latest:
+    """Does slow work on a thread, and skips what a newer request has made pointless."""
+
+    def __init__(self, pause: float) -> None:
+        self._pause, self._one_at_a_time = pause, threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    def request(self, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
+        def run() -> None:
+            with self._one_at_a_time:
+                if self._timer is not timer:
+                    return
+                try:
+                    outcome: T | Exception = work()
+                except Exception as error:
+                    outcome = error
+            with LOCK:
+                if self._timer is timer:
+                    then(outcome)
+
+        timer = self._timer = threading.Timer(self._pause, run)
+        timer.daemon = True
+        timer.start()
+
+    def drop(self) -> None:
+        self._timer = None
+
+
 def explain(error: Exception) -> str:
     """evalkit's own errors are written for the user. Any other needs its type to make sense."""
     if isinstance(error, OSError) and error.strerror:
@@ -112,15 +156,15 @@ def explain(error: Exception) -> str:
 def button(label: str, on_click: Callable[[], object], look: str = "", **traits: Any) -> widgets.Button:
     """`look` is "primary", "danger" or "quiet"."""
     made = widgets.Button(description=label, layout=_layout(), _dom_classes=_classes(look), **traits)
-    made.on_click(lambda _button: on_click())
+    made.on_click(_locked(on_click))
     return made
 
 
 def control(kind: Any, label: str, on_change: Callable[[], object] | None, look: str = "", **traits: Any) -> Any:
-    """A widget with its label above it. `look` may hold "grow", "narrow" and "bare" (a label only for screen readers)."""
+    """A widget with its label above it. `look` may hold "grow", "narrow" and "bare" (label for screen readers)."""
     made = kind(description=label, layout=_layout(), _dom_classes=_classes(f"control {look}"), **traits)
     if on_change:
-        made.observe(lambda _change: on_change(), "value")
+        made.observe(_locked(on_change), "value")
     return made
 
 
@@ -148,6 +192,14 @@ def column(*children: widgets.Widget, look: str = "") -> widgets.Box:
 
 def reveal(widget: widgets.DOMWidget, shown: object) -> None:
     (widget.remove_class if shown else widget.add_class)("ek-hidden")
+
+
+def _locked(callback: Callable[[], object]) -> Callable[[object], None]:
+    def handle(_event: object) -> None:
+        with LOCK:
+            callback()
+
+    return handle
 
 
 def _classes(looks: str) -> list[str]:

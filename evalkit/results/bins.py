@@ -37,6 +37,11 @@ class Bins:
     ticks: list[str]
     """What fits under each bar."""
 
+    @property
+    def counted(self) -> bool:
+        """Whether the bars are counts of votes."""
+        return " of " in self.labels[0]
+
     def counts(self, rows: Positions) -> list[int]:
         return [int(count) for count in np.bincount(self.codes[rows] + 1, minlength=len(self.labels) + 1)[1:]]
 

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import yaml
 
 from evalkit.render import numbers
 from evalkit.render.colours import candidate_colours
+from evalkit.render.grids import grids
 from evalkit.results import bins
 from evalkit.results.pairing import ends, scores_of
 from evalkit.results.record import MetricRecord
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 _CAUSES = 3
 _FIGURES = 40
-_DRAWN_APART = ("win_share", "tie_share", "loss_share")
+_DRAWN_APART = ("win_share", "tie_share", "loss_share", "signature")
 
 
 def overview(result: "Result", *, charts: bool = True, most: int | None = None) -> dict[str, Any]:
@@ -49,9 +51,8 @@ def notices(result: "Result") -> Iterator[str]:
         yield f"Partial result. {result.stopped}"
     if len(result.versions) > 1:
         yield f"Several versions of the judge answered: {', '.join(result.versions)}."
-    for candidate in result.dataset.candidates if result.judge else ():
-        if _model(candidate) == _model(result.judge or ""):
-            yield f"The judge is also the candidate {candidate}. Models tend to favour their own answers."
+    for candidate in result.self_judged:
+        yield f"The judge is also the candidate {candidate}. Models tend to favour their own answers."
 
 
 def scale_in_words(record: MetricRecord) -> str:
@@ -99,31 +100,47 @@ def _card(result: "Result", place: int, record: MetricRecord, lines: list[Any], 
         if record.pairwise and scores:
             losses, ties, wins = scores.counts(rows)
             line["outcomes"] = bins.outcome_parts(losses, ties, wins, colours[name], bins.baseline_colour(result))
+            line["figures"] += _at_equal_length(result, record, name) if line["scored"] else []
     start, end = ends(record.scale, scores_of(result.dataset, record.name))
-    counted = confidence is not None and " of " in confidence.labels[0]
     against = f" against {result.dataset.baseline or 'the baseline'}" if record.pairwise else ""
     return {
         "name": record.name,
         "number": place,
-        "signature": clip(record.signature, 400),
+        "signature": clip(record.signature, 600),
         "scale": scale_in_words(record).replace("win rate", f"win rate{against}", 1),
         "start": start,
         "end": end,
         "scored": record.scored,
         "pairwise": record.pairwise,
         "share": record.scale.share,
-        "confidence": f"Confidence ({'votes that agree' if counted else 'probability'})",
+        "confidence": confidence and _confidence_in_words(record, confidence),
         "lines": lines,
-        "notes": list(filter(None, [record.track_record, confidence and counted and _early_stop(record, confidence)])),
+        "notes": [record.track_record] if record.track_record else [],
+        "definition": _definition(record),
     }
 
 
-def _early_stop(record: MetricRecord, confidence: bins.Bins) -> str | None:
-    allowed = int(record.signature.rpartition("|votes:")[2].partition("|")[0])
-    allowed = (allowed + 1) // 2 if record.pairwise else allowed
-    if any(int(label.rpartition(" ")[2]) < allowed for label in confidence.labels):
-        return f"Voting stopped early where the rest of {allowed} votes could not change the outcome."
-    return None
+def _at_equal_length(result: "Result", record: MetricRecord, candidate: str) -> list[tuple[str, str]]:
+    wins = result.wins
+    (line,) = wins[(wins["metric"] == record.name) & (wins["candidate"] == candidate)].to_dict("records")
+    rate, low, high = (numbers.percent(line[f"controlled{end}"]) for end in ("", "_low", "_high"))
+    return [("at equal length", "unknown" if isinstance(line["unknown"], str) else f"{rate} ({low} to {high})")]
+
+
+def _confidence_in_words(record: MetricRecord, confidence: bins.Bins) -> str:
+    if not confidence.counted:
+        return "Confidence: probability"
+    allowed = re.search(r"\|votes:(\d+)", record.signature)
+    most = int(allowed[1]) if allowed else 0
+    early = any(int(label.split()[-1]) < ((most + 1) // 2 if record.pairwise else most) for label in confidence.labels)
+    return "Confidence: votes, stopped early" if early else "Confidence: votes"
+
+
+def _definition(record: MetricRecord) -> str:
+    spec = {key: value for key, value in record.spec.items() if key not in ("name", "tasks", "built_in")}
+    if edited := spec.get("edited_checklists"):  # They quote prompts, which a report without rows must not.
+        spec["edited_checklists"] = numbers.count(len(edited), "prompt")
+    return clip(yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, width=1000), 6000)
 
 
 def _causes(errors: "pd.Series[Any]") -> list[tuple[str, int]]:
@@ -152,9 +169,12 @@ def _loose_figures(result: "Result", most: int | None) -> list[dict[str, Any]]:
         loose = {
             key: value for key, value in figures.items() if "/" not in key or key.split("/")[0] not in result.records
         }
-        if loose:
+        loose, tables = grids(loose)
+        if loose or tables:
             candidate = name if len(colours) > 1 else None
-            groups.append({"candidate": candidate, "colour": colours[name], "figures": _spelled(loose)})
+            groups.append(
+                {"candidate": candidate, "colour": colours[name], "figures": _spelled(loose), "tables": tables}
+            )
     return groups
 
 
@@ -164,7 +184,7 @@ def _spelled(figures: Mapping[str, float | str]) -> list[tuple[str, str]]:
         if key.endswith("/failed") and key.removesuffix("/failed") in figures:
             continue
         if isinstance(value, str):
-            text = clip(value, 240)
+            text = clip(value, 1200 if key.endswith("error") else 240)
         elif key == "flip_share":
             key, text = "order flips", numbers.percent(value)
         else:
@@ -173,8 +193,3 @@ def _spelled(figures: Mapping[str, float | str]) -> list[tuple[str, str]]:
         spelled.append((clip(key, 80), f"{text} ({int(failed):,} failed)" if failed else text))
     more = len(spelled) - _FIGURES
     return [*spelled[:_FIGURES], ("more in result.metrics:", f"{more:,}")] if more > 0 else spelled
-
-
-def _model(name: str) -> str:
-    """A model's name without its provider or the date of its release."""
-    return re.sub(r"-(\d{4}-\d\d-\d\d|\d{8}|\d{3,4}|latest)$", "", name.lower().rpartition("/")[2])

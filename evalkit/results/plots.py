@@ -55,7 +55,7 @@ class Plots:
         record = self.result.record(metric)
         if (binned := bins.confidence_bins(self.result, record)) is None:
             raise InputError(f"{record.name} has no confidence. That takes a judge, and more than one vote.")
-        return self._histogram(record, binned, "Votes that agree" if " of " in binned.labels[0] else "Probability")
+        return self._histogram(record, binned, "Votes that agree" if binned.counted else "Probability")
 
     def pairwise(self, metric: str | None = None) -> go.Figure:
         """Each candidate's wins, ties and losses against the baseline."""

@@ -9,8 +9,9 @@ import pandas as pd
 
 from evalkit.data.cells import as_text
 from evalkit.data.conversations import read_tool_calls, read_turns
-from evalkit.data.dataset import Positions, Row
+from evalkit.data.dataset import Dataset, Positions, Row
 from evalkit.errors import InputError, did_you_mean
+from evalkit.metrics.overlap import shared_spans
 from evalkit.render import marks, numbers
 from evalkit.render.colours import candidate_colours
 from evalkit.render.prose import has_markdown
@@ -48,6 +49,12 @@ def clip(text: str, limit: int | None) -> str:
     return f"{text[:limit]}… [{len(text) - limit:,} more characters]"
 
 
+def row_label(dataset: Dataset, position: int) -> int:
+    """The user's own row number. Any other kind of index may hold what they did not choose to share."""
+    index = dataset.frame.index
+    return int(index[position]) if pd.api.types.is_integer_dtype(index) and not index.hasnans else position
+
+
 class RowViews:
     """Draws on one result. `limit` is the most characters shown of any one text."""
 
@@ -74,17 +81,12 @@ class RowViews:
     def at(self, positions: Positions) -> Iterator[tuple[int, Row]]:
         return zip(positions.tolist(), self._dataset.take(positions), strict=True)
 
-    def label(self, position: int) -> int:
-        """The user's own row number. Any other index may hold what they did not choose to share."""
-        index = self._dataset.frame.index
-        return int(index[position]) if pd.api.types.is_integer_dtype(index) and not index.hasnans else position
-
     def head(self, position: int, row: Row) -> Data:
         """What a closed row shows."""
         texts = (row.text(name)[: _SNIPPET * 2] for name in self._previewed if row.has(name))
         return {
             "position": position,
-            "label": self.label(position),
+            "label": row_label(self._dataset, position),
             "candidate": row.candidate if len(self._colours) > 1 else None,
             "colour": self._colours[row.candidate],
             "texts": [" ".join(text.split())[:_SNIPPET] for text in texts],
@@ -123,11 +125,10 @@ class RowViews:
             "checks": [self._check(item, record, explanation or "") for item in items or ()],
         }
 
-    def fields(self, row: Row) -> list[list[Data]]:
+    def fields(self, row: Row, without: Sequence[str] = ()) -> list[list[Data]]:
         # An optional input that this row lacks is not worth a heading. A missing response is.
-        lines = (
-            [name for name in line if name == "response" or row.get(name) not in (None, [])] for line in self._lines
-        )
+        shown = {name for name in self.names if name == "response" or row.get(name) not in (None, [])} - set(without)
+        lines = ([name for name in line if name in shown] for line in self._lines)
         return [[self.field(row, name) for name in line] for line in lines if line]
 
     def field(self, row: Row, name: str) -> Data:
@@ -174,7 +175,7 @@ class RowViews:
         other = {"response": "reference", "reference": "response"}.get(name)
         if other not in self.names or other is None or (name == "response" and has_markdown(text)):
             return []
-        return marks.shared_words(text, as_text(row.get(other)) or "")
+        return [(start, end, "") for start, end in shared_spans(text, as_text(row.get(other)) or "")]
 
     def _check(self, item: Data, record: MetricRecord, told: str) -> Data:
         text, reason = item["text"], item.get("explanation") or ""

@@ -8,7 +8,6 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import yaml
 from markupsafe import Markup
 
 from evalkit.errors import InputError
@@ -61,7 +60,7 @@ def show(result: "Result", columns: Sequence[str] = ()) -> None:
 def report(result: "Result", path: StrPath | None, rows: bool, extras: Sequence[Any], columns: Sequence[str]) -> str:
     extras = extras if isinstance(extras, list | tuple) else [extras]
     for extra in extras:
-        if not hasattr(extra, "_repr_html_"):
+        if not hasattr(extra, "_repr_html_") or not type(extra).__module__.startswith("evalkit."):
             raise InputError(f"extras= takes comparisons, calibrations and audits, not {type(extra).__name__}.")
     listed = list(_report_rows(result, RowViews(result, columns))) if rows else []
     html = fragment(
@@ -69,15 +68,7 @@ def report(result: "Result", path: StrPath | None, rows: bool, extras: Sequence[
         view=overview(result),
         names=list(result.records),
         candidates=list(result.dataset.candidates),
-        definitions=[
-            (
-                record.name,
-                record.signature,
-                yaml.safe_dump(_shareable(record.spec, rows), sort_keys=False, allow_unicode=True),
-            )
-            for record in result.records.values()
-        ],
-        extras=[extra._repr_html_() for extra in extras],
+        extras=[extra.to_html(rows=rows) if hasattr(extra, "to_html") else extra._repr_html_() for extra in extras],
         rows=listed,
         page=_PAGE,
         # Only these two can end a script element, or change how its end is found.
@@ -88,11 +79,6 @@ def report(result: "Result", path: StrPath | None, rows: bool, extras: Sequence[
         with replacing(path) as draft:
             draft.write_text(html, "utf-8")
     return html
-
-
-def _shareable(spec: dict[str, Any], rows: bool) -> dict[str, Any]:
-    """Checklists edited for single prompts quote those prompts, so they go only where rows go."""
-    return {key: value for key, value in spec.items() if rows or key != "edited_checklists"}
 
 
 def _report_rows(result: "Result", views: RowViews) -> Iterator[dict[str, Any]]:

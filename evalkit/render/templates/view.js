@@ -21,7 +21,11 @@ function patch(old, fresh) {
 
 function render({ model, el }) {
   const send = (target, ...state) =>
-    model.send({ action: target.dataset.action, arguments: [target.dataset.value ?? "", ...state] });
+    model.send({
+      action: target.dataset.action,
+      arguments: [target.dataset.value ?? "", ...state],
+      settle: "settle" in target.dataset,
+    });
   const draw = () => {
     const fresh = document.createElement("template");
     fresh.innerHTML = model.get("html");
@@ -34,6 +38,7 @@ function render({ model, el }) {
     if (copied) navigator.clipboard?.writeText(copied.dataset.copy).then(() => (copied.textContent = "Copied"));
     const target = event.target.closest("[data-action]");
     if (!target || target.ariaDisabled === "true") return;
+    if ("reveal" in target.dataset) el.closest(".ek-bench").scrollIntoView({ behavior: "smooth" });
     if (target.nodeName === "INPUT") send(target, target.checked);
     else if (target.nodeName !== "DETAILS") send(target);
     else if (event.target.closest("summary")?.parentNode === target) send(target, !target.open);
@@ -63,4 +68,8 @@ function render({ model, el }) {
   return () => window.removeEventListener("keydown", shortcut, true);
 }
 
-export default { render };
+function initialize({ model }) {
+  model.on("msg:custom", (message) => model.send(message));
+}
+
+export default { initialize, render };
