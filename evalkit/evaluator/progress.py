@@ -1,5 +1,6 @@
 """How far a run is, and showing that in a notebook or a terminal."""
 
+import shutil
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +40,7 @@ class Progress:
         parts = [
             f"{self.done:,}/{self.rows:,} rows",
             f"{self.failed:,} failed" if self.failed else "",
-            f"{usage.calls:,} calls" if usage.calls else "",
+            f"{usage.calls:,} call{'s' * (usage.calls != 1)}" if usage.calls else "",
             f"{usage.cached:,} cached" if usage.cached else "",
             "cost unknown" if usage.cost is None else dollars(usage.cost) if usage.cost else "",
             f"{tqdm.format_interval(self.seconds_left)} left" if self.seconds_left else "",
@@ -84,7 +85,8 @@ class Display:
                 bar_format=f"{{bar:{_BAR}}} {{desc}}",
                 miniters=0,
                 mininterval=0 if sys.stderr.isatty() else 10,  # A log keeps every line.
-                dynamic_ncols=True,
+                ncols=shutil.get_terminal_size().columns - 1 if sys.stderr.isatty() else None,
+                nrows=20,  # tqdm draws nothing in a terminal that reports no size.
             )
         self._line.set_description_str(str(progress), refresh=False)
         self._line.update(progress.done - self._line.n)

@@ -29,6 +29,7 @@ from evalkit.results.result import Result
 R = TypeVar("R")
 
 _TICK = 0.2
+_MARKS = 150  # The ticks whose pace gives the time left.
 _QUIET_START = 0.5  # A quick run shows no progress.
 _GRACE = 2.0  # After a stop, how long the result waits for calls in flight.
 _LINGER = 30.0  # How long they may then still reach the cache.
@@ -52,7 +53,7 @@ class Run(Generic[R]):
         self._job, self._collect, self._shows_progress = job, collect, options.progress
         self._gateway = options.gateway()
         self._started = time.monotonic()
-        self._marks = deque([(self._started, 0)], maxlen=150)
+        self._marks = deque([(self._started, 0)], _MARKS)
         self._seconds: float | None = None
         self._warned = False
         self._outcome: concurrent.futures.Future[R] = concurrent.futures.Future()
@@ -185,9 +186,10 @@ class Run(Generic[R]):
         """Wait until the job is over, or is no longer worth waiting for."""
         while not (working.done() or self._job.cancelled or self._gateway.useless):
             await asyncio.wait([working], timeout=_TICK)
-            if not self._gateway.usage.calls and self._gateway.usage.cached:
-                self._marks.clear()
-            self._marks.append((time.monotonic(), self._job.done))
+            mark, usage = (time.monotonic(), self._job.done), self._gateway.usage
+            if usage.cached and not usage.calls:
+                self._marks = deque([self._marks[-1]], _MARKS)
+            self._marks.append(mark)
         if not (working.done() or self._gateway.useless):
             await asyncio.wait([working], timeout=_GRACE)
 

@@ -16,7 +16,7 @@ from evalkit.judges.questions import Choose, Question, Write
 from evalkit.judges.tokens import expected_tokens, most_input_tokens
 from evalkit.judges.usage import Usage
 
-_TRIES: dict[type[Fault], int] = {Withheld: 1, Stalled: 3, Unreadable: 5, Fault: 6}
+_TRIES: dict[type[Fault], int] = {Stalled: 3, Unreadable: 5, Fault: 6}
 _FIRST_BACKOFF = 0.1
 _PATIENCE = 180.0
 _HOPELESS = 100  # Questions failed, with none ever answered.
@@ -70,13 +70,13 @@ class Caller:
             except Busy as busy:
                 tries[Busy] += 1
                 await self._sleep(busy.wait or 0)
+            except (TooLong, Withheld):
+                raise
             except Rejected as fault:
-                raise fault if isinstance(fault, TooLong) else self._give_up(str(fault)) from None
+                raise self._give_up(str(fault)) from None
             except Fault as fault:
                 kind = next(kind for kind in _TRIES if isinstance(fault, kind))
                 tries[kind] += 1
-                if kind is Withheld:
-                    raise
                 if tries[kind] == _TRIES[kind]:
                     raise self._give_up(f"{fault} (tried {tries[kind]} times)") from None
                 if kind is Fault:
@@ -90,44 +90,46 @@ class Caller:
         await self._pace.enter()
         try:
             self._check()
-            expected = await self._wait_for_rate(question)
-            reserved = await self._reserve(question)
-            calls, reply, started = 0, None, time.monotonic()
-            try:
-                self._check()
-                calls = 1
-                reply = await self._pace.watch(self._send(question, seed), self.judge.timeout, tries[Stalled])
-                return reply, time.monotonic() - started
-            except Unreadable as fault:
-                reply = fault.reply
-                raise
-            except Busy as busy:
-                calls = 0
-                raise self._hold(busy, tries[Busy]) from None
-            except Fault as fault:
-                self._failing += not tries
-                if not self._in_outage():
-                    raise
-                raise self._hold(Busy(str(fault)), tries[Busy]) from None
-            except (Rejected, JudgeError) as error:
-                calls = 0
-                if isinstance(error, JudgeError):
-                    self.halt(error)  # Before this call's place goes to another.
-                raise
-            finally:
-                cost = reserved * calls  # A call that never reported back may still be billed in full.
-                if reply:
-                    self._refused_since, self.waiting_for, self._failing = None, None, 0
-                    self._pace.replied(time.monotonic() - started)
-                    known = self._count(reply)
-                    cost = reserved if known is None else known
-                    if expected and self.judge.rate and reply.input_tokens:
-                        await self.judge.rate.correct(reply.input_tokens + (reply.output_tokens or 0) - expected)
-                elif calls:
-                    self.usage += Usage(calls=1, cost=0.0 if self.judge.price() else None)
-                await self._budget.settle(reserved, calls, cost)
+            booked = await self._wait_for_rate(question)
+            return await self._call(question, seed, tries, booked, await self._reserve(question))
         finally:
             self._pace.leave()
+
+    async def _call(
+        self, question: Question, seed: int, tries: Counter[type[Fault]], booked: int, reserved: float
+    ) -> tuple[Reply[Any], float]:
+        """One request, for which `booked` tokens and `reserved` dollars are set aside, and its accounts."""
+        billable, reply, started = True, None, time.monotonic()
+        try:
+            self._check()
+            reply = await self._pace.watch(self._send(question, seed), self.judge.timeout, tries[Stalled])
+            return reply, time.monotonic() - started
+        except Unreadable as fault:
+            reply = fault.reply
+            raise
+        except Busy as busy:
+            billable = False
+            raise self._hold(busy, tries[Busy]) from None
+        except Fault as fault:
+            self._failing += not tries
+            raise self._hold(Busy(str(fault)), tries[Busy]) if self._in_outage() else fault from None
+        except (Rejected, Stopped, JudgeError) as error:
+            billable = False
+            if isinstance(error, JudgeError):
+                self.halt(error)  # Before this call's place goes to another.
+            raise
+        finally:
+            cost = None
+            if reply:
+                self._refused_since, self.waiting_for, self._failing = None, None, 0
+                self._pace.replied(time.monotonic() - started)
+                cost = self._count(reply)
+                if booked and self.judge.rate and reply.input_tokens:
+                    await self.judge.rate.correct(reply.input_tokens + (reply.output_tokens or 0) - booked)
+            elif billable:
+                self.usage += Usage(calls=1, cost=0.0 if self.judge.price() else None)
+            # A call that never reported its tokens may still be billed in full.
+            await self._budget.settle(reserved, int(billable), reserved * billable if cost is None else cost)
 
     async def _send(self, question: Question, seed: int) -> Reply[Any]:
         self.in_flight += 1
@@ -146,7 +148,7 @@ class Caller:
             return 0
         tokens = sum(expected_tokens(question)) if rate.tokens else 0
         async with self._rate_queue:
-            while not self.halted and (delay := await rate.delay(tokens)):
+            while not self.halted and (delay := self._pace.held_for or await rate.delay(tokens)):
                 await self._sleep(delay)
         return tokens
 

@@ -78,15 +78,16 @@ class ChatJudge(Judge):
         price: tuple[float, float] | None = None,
     ) -> None:
         positive = {
-            "temperature": temperature,
             "max_tokens": max_tokens,
             "timeout": timeout,
             "requests_per_minute": requests_per_minute,
             "tokens_per_minute": tokens_per_minute,
         }
         for name, value in positive.items():
-            if value is not None and not (_is_amount(value) and (value > 0 or name == "temperature")):
+            if value is not None and not (_is_amount(value) and value > 0):
                 raise InputError(f"{name} must be a positive number, not {value!r}.")
+        if temperature is not None and not (_is_amount(temperature) and temperature <= 2):
+            raise InputError(f"temperature must be from 0 to 2, not {temperature!r}.")
         if price is not None and not (
             isinstance(price, tuple | list) and len(price) == 2 and all(map(_is_amount, price))
         ):

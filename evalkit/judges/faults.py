@@ -49,11 +49,10 @@ class TooLong(Rejected):
     """The request does not fit the model's context."""
 
 
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum context|too long|request too large|input token count|too many tokens",
-    re.IGNORECASE,
-)
-_NO_QUOTA = re.compile(r"insufficient_quota|PerDay|per day|daily|credits? (balance|are depleted)", re.IGNORECASE)
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum context|request too large", re.IGNORECASE)
+# Under another status these mean a timeout or a rate limit.
+_TOO_LONG_IF_INVALID = re.compile(r"too long|input token count|too many tokens", re.IGNORECASE)
+_NO_QUOTA = re.compile(r"insufficient_quota|per.?day|daily|credits? (balance|are depleted)", re.IGNORECASE)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|invalid_api_key|incorrect api key", re.IGNORECASE)
 _FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|flagged", re.IGNORECASE)
 _NO_MODEL = re.compile(r"model_not_found|invalid model|not a valid model|FAILED_PRECONDITION", re.IGNORECASE)
@@ -63,7 +62,7 @@ def fault_for(status: int, message: str, details: str = "", wait: float | None =
     """The error that an HTTP failure means. `message` is shown to the user; `details` is only searched."""
     said = f"HTTP {status}: {excerpt(message, 400)}"
     clues = f"{message} {details}"
-    if status == 413 or (status in (400, 422, 429, 500) and _TOO_LONG.search(clues) and not wait):
+    if status == 413 or _TOO_LONG.search(clues) or (status in (400, 422) and _TOO_LONG_IF_INVALID.search(clues)):
         return TooLong(said)
     if status == 402 or (status == 429 and _NO_QUOTA.search(clues)):
         return JudgeError(f"The judge's quota is spent ({said}). Run again once it is renewed.")

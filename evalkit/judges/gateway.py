@@ -166,10 +166,9 @@ class Gateway:
 
     def _stem(self, question: Question) -> bytes:
         """A digest of all that could change an answer, but for the item and the vote number."""
-        asked, replicate = question, self._replicate
-        if isinstance(question, Choose):
-            asked = _all_but_items(question)
-            replicate = 0 if self.judge.embedded else replicate  # Probabilities come out the same every time.
+        choosing = isinstance(question, Choose)
+        asked = _all_but_items(question) if choosing else question
+        replicate = 0 if choosing and self.judge.embedded else self._replicate  # Probabilities never vary.
         try:
             return sha256(orjson.dumps([self._identity, replicate, asked], default=dict)).digest()
         except TypeError as error:

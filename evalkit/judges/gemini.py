@@ -3,10 +3,8 @@
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
-from copy import copy
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 from evalkit.errors import InputError, JudgeError
 from evalkit.judges.chat import Chat, cut_off, failed
@@ -72,15 +70,10 @@ class Gemini(HostedJudge):
     def _price_list(self) -> str:
         return _GEMINI
 
-    @asynccontextmanager
-    async def session(self) -> AsyncIterator[Self]:
-        connected = copy(self)
-        try:
-            yield connected
-        finally:
-            if connected._client:
-                await connected._client.aio.aclose()
-                connected._client.close()
+    async def _close(self) -> None:
+        if self._client:
+            await self._client.aio.aclose()
+            self._client.close()
 
     async def complete(self, chat: Chat) -> Reply[str]:
         import aiohttp

@@ -2,9 +2,12 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from copy import copy
 from functools import cached_property
-from typing import ClassVar, TypedDict, Unpack
+from typing import ClassVar, Self, TypedDict, Unpack
 from urllib.parse import urlsplit
 
 import orjson
@@ -95,6 +98,18 @@ class HostedJudge(ChatJudge):
         if self._price is None and (service := self._price_list):
             return list_price(self.model, service, input_tokens)
         return self._price
+
+    @asynccontextmanager
+    async def session(self) -> AsyncIterator[Self]:
+        connected = copy(self)
+        try:
+            yield connected
+        finally:
+            await connected._close()
+
+    @abstractmethod
+    async def _close(self) -> None:
+        """Close whatever `complete` opened."""
 
     def _scrub(self, text: str) -> str:
         """`text` without the key or any other secret of the URL, which servers and libraries echo in errors."""

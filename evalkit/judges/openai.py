@@ -1,10 +1,8 @@
 """Any server that speaks OpenAI's chat completions, over plain aiohttp: the SDK costs ten times the CPU per call."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
-from copy import copy
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 import orjson
 
@@ -61,14 +59,9 @@ class OpenAI(HostedJudge):
     def source(self) -> object:
         return [self._address, self._url.path, self.model, self.extra]
 
-    @asynccontextmanager
-    async def session(self) -> AsyncIterator[Self]:
-        connected = copy(self)
-        try:
-            yield connected
-        finally:
-            if connected._http:
-                await connected._http.close()
+    async def _close(self) -> None:
+        if self._http:
+            await self._http.close()
 
     async def complete(self, chat: Chat) -> Reply[str]:
         room_name = self._room_name

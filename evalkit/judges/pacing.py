@@ -18,6 +18,7 @@ PRIORITY: ContextVar[int] = ContextVar("priority", default=0)
 
 _FIRST_LIMIT = 32
 _QUEUEING = 4  # A reply this many times slower than the fastest has waited in the server's queue.
+_LONG_QUEUE = 256
 _LONGEST_CALM = 30.0
 
 
@@ -46,8 +47,8 @@ class Pace:
     """A limit on calls in flight that finds the server's own.
 
     It doubles with each round of prompt replies. A refusal drops it to the calls that the server did accept,
-    and until the wait is over a call starts only in the place of one that succeeded. So a limit on concurrency
-    is used to the full, while a spent rate limit soon stops all calls. From there it climbs one call a round.
+    and from there it climbs one call for each round of replies. So a limit on concurrency is used to the full,
+    while a spent rate limit, which refuses every call, stops them all until the wait is over.
     """
 
     def __init__(self, ceiling: int, *, start_at_ceiling: bool = False) -> None:
@@ -59,8 +60,13 @@ class Pace:
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
         self._fastest, self._slowest = math.inf, 0.0
-        self._held_until = self._calm_until = 0.0
+        self._wait = self._held_until = self._calm_until = 0.0
         self._refused_at, self._calm = -1, 0.0
+
+    @property
+    def held_for(self) -> float:
+        """Seconds until the last wait that the server asked for is over."""
+        return max(self._held_until - time.monotonic(), 0)
 
     async def enter(self) -> None:
         """Wait for a place."""
@@ -84,25 +90,24 @@ class Pace:
         """Note a reply, before leaving."""
         self.last_reply = now = time.monotonic()
         self._fastest, self._slowest = min(self._fastest, seconds), max(self._slowest, seconds)
-        if now < self._held_until or not self._waiting:
+        if not self._waiting:
             return
-        if self.limit < self._doubling_until:
+        if self.limit < self._doubling_until and now >= self._held_until:
             if seconds <= _QUEUEING * self._fastest or self.limit < _FIRST_LIMIT:
                 self.limit += 1
-        # Trying one more risks a wait, which is worth it only with plenty left to do.
-        elif now >= self._calm_until and len(self._waiting) > 2 * self.limit:
+        elif now >= self._calm_until and self._worth_a_refusal(seconds):
             self.limit = min(self.limit + 1 / max(self.limit, 1), self._ceiling)
 
     def refused(self, wait: float) -> None:
         """Note a refusal, before leaving."""
-        now, accepted = time.monotonic(), self._active - 1
-        if now >= self._held_until:
+        now, accepted = time.monotonic(), min(int(self.limit), self._active - 1)
+        if now >= self._held_until and self.limit >= 2:
             self._doubling_until = self.limit / 2
-            # Refused at the same level again: that is the limit, so try it less often.
-            self._calm = min(2 * self._calm + wait, _LONGEST_CALM) if accepted == self._refused_at else 0.0
-        self.limit = self._refused_at = min(int(self.limit), accepted)
-        self._held_until = max(self._held_until, now + wait)
-        self._calm_until = self._held_until + self._calm
+        # Refused at the same level again: that is the server's limit, so try past it ever less often.
+        same = 0 < accepted == self._refused_at
+        self._calm = min(2 * self._calm + wait, _LONGEST_CALM) if same else 0.0
+        self.limit = self._refused_at = accepted
+        self._wait, self._held_until, self._calm_until = wait, max(self._held_until, now + wait), now + self._calm
         if not self.limit:
             asyncio.get_running_loop().call_later(self._held_until - now, self._resume, self._held_until)
 
@@ -141,6 +146,11 @@ class Pace:
             raise Stalled(f"The judge did not reply within {time.monotonic() - started:.3g} s") from None
         finally:
             timer.cancel()
+
+    def _worth_a_refusal(self, seconds_a_round: float) -> bool:
+        """Whether so much is left to do that one call's wait would not delay the end of the run."""
+        rounds = len(self._waiting) / max(self.limit, 1)
+        return len(self._waiting) >= _LONG_QUEUE or (rounds > 2 and rounds * seconds_a_round > 2 * self._wait)
 
     def _resume(self, held_until: float) -> None:
         if held_until == self._held_until:  # Otherwise a later refusal has set its own timer.

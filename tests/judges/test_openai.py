@@ -76,6 +76,12 @@ def test_an_outage_uses_up_no_rows_tries(server):
     assert scores(rate(200, cache=False)) == [5] * 200
 
 
+@pytest.mark.parametrize("status", [Status(500, "It took too long"), Status(429, "Too many tokens, please wait")])
+def test_a_passing_fault_is_not_taken_for_a_long_row(server, status):
+    server.fault = lambda request: None if request.repeat else status
+    assert scores(rate()) == [5]
+
+
 def test_a_stalled_call_is_sent_again(server):
     server.fault = lambda request: STALL if (number(request), request.repeat) == (1, 0) else None
     assert scores(rate(3, judge=server.judge(timeout=0.5))) == [5] * 3

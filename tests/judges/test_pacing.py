@@ -103,3 +103,15 @@ def test_retry_after_as_seconds_a_date_or_nonsense():
     assert retry_after("7") == 7
     assert 80 < retry_after(email.utils.formatdate(time.time() + 100, usegmt=True)) <= 100
     assert [retry_after(header) for header in (None, "", "soon", "-1", "nan")] == [None] * 5
+
+
+def test_the_pace_recovers_after_a_server_refuses_again_and_again(server):
+    def down_for_a_while(request):
+        if 32 < len(server.requests) <= 32 + 64 + 3:
+            server.peak = 0
+            return Status(503, headers={"Retry-After": "0.01"})
+        return None
+
+    server.latency, server.fault = 0.02, down_for_a_while
+    assert scores(rate(200, cache=False)) == [5] * 200
+    assert server.peak >= 12
