@@ -1,5 +1,6 @@
 """From votes to an outcome, drawing no more of them than can matter."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -43,11 +44,7 @@ class Ballot(NamedTuple):
 @lru_cache(maxsize=4096)
 def _outcome(ballot: Ballot, votes: tuple[str, ...]) -> str:
     if ballot.kind == "rating":
-        try:
-            # A scale whose best value is in the middle is not in order when listed worst first.
-            ordered = sorted(votes, key=float)
-        except ValueError:
-            ordered = sorted(votes, key=ballot.options.index)
+        ordered = _along_the_scale(ballot, votes)
         leaders = [ordered[(len(votes) - 1) // 2], ordered[len(votes) // 2]]
     else:
         counts = Counter(votes)
@@ -57,9 +54,23 @@ def _outcome(ballot: Ballot, votes: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=4096)
 def _wanted(ballot: Ballot, votes: tuple[str, ...]) -> int:
-    def settled(drawn: tuple[str, ...]) -> bool:
-        # If anything can change the outcome, the remaining votes all going one way can.
-        return len({_outcome(ballot, drawn + (option,) * (ballot.size - len(drawn))) for option in ballot.options}) == 1
+    # If anything can change the outcome, the remaining votes all going one way can: for a median, to one end.
+    rivals = leaders = ballot.options
+    if ballot.kind == "rating":
+        scale = _along_the_scale(ballot, ballot.options)
+        rivals, leaders = (scale[0], scale[-1]), (ballot.options[0], *set(votes))
 
-    counts = range(0 if votes else 1, ballot.size - len(votes) + 1)
-    return next(more for more in counts if any(settled(votes + (option,) * more) for option in ballot.options))
+    def settled(drawn: tuple[str, ...]) -> bool:
+        return len({_outcome(ballot, drawn + (rival,) * (ballot.size - len(drawn))) for rival in rivals}) == 1
+
+    def could_settle(more: int) -> bool:
+        return bool(votes or more) and any(settled(votes + (leader,) * more) for leader in leaders)
+
+    return bisect_left(range(ballot.size - len(votes) + 1), True, key=could_settle)
+
+
+def _along_the_scale(ballot: Ballot, votes: tuple[str, ...]) -> list[str]:
+    try:
+        return sorted(votes, key=float)  # Worst first is not in order when the best score is in the middle.
+    except ValueError:
+        return sorted(votes, key=ballot.options.index)

@@ -46,6 +46,14 @@ def test_drawing_stops_at_the_first_vote_that_settles_the_outcome(kind, size):
         assert decision.explanation == f"for {decision.option}" or decision.votes[0] == 0
 
 
+@pytest.mark.parametrize("size", range(1, 6))
+def test_stopping_early_never_changes_a_median_on_a_scale_that_is_best_in_the_middle(size):
+    early = Ballot("rating", ("-2", "2", "-1", "1", "0"), size, True)
+    full = early._replace(early_stop=False)
+    for votes in itertools.product(early.options, repeat=size):
+        assert early.decide(draw(early, votes)).option == full.decide(draw(full, votes)).option
+
+
 def test_the_median_follows_the_scale_when_the_best_score_is_in_the_middle():
     ballot = Ballot("rating", ("-2", "2", "-1", "1", "0"), 3, False)
     assert ballot.decide(draw(ballot, ("-2", "2", "0"))).option == "0"
