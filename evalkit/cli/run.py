@@ -180,10 +180,11 @@ def _metrics(specs: Sequence[str]) -> list["Metric"]:
     def loaded(spec: str) -> object:
         path = Path(spec).expanduser()
         # A folder that happens to be called `safety` is not a flow.
-        if path.name == _FLOW_FILE or (path / _FLOW_FILE).is_file() or (path.is_dir() and path.name != spec):
+        is_folder = (path / _FLOW_FILE).is_file() or (path.is_dir() and path.name != spec)
+        if is_folder or path.name == _FLOW_FILE or spec.startswith("gallery:"):
             from evalkit.flows import Flow
 
-            return Flow.load(path.parent if path.name == _FLOW_FILE else path)
+            return Flow.load(path.parent if path.name == _FLOW_FILE else spec)
         return spec
 
     return resolve_metrics([loaded(spec) for spec in specs] or None)

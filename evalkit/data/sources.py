@@ -14,6 +14,7 @@ from evalkit.data.frames import from_arrow, from_columns, from_rows, objects, st
 from evalkit.data.limits import RowNamer, check_limits
 from evalkit.data.readers import is_sheet, read_cells, rows_of_file
 from evalkit.data.roles import ROLES, ColumnMapping, column_names, find_roles, role_of
+from evalkit.data.rubric_groups import with_shared_groups
 from evalkit.data.structures import parse_structures
 from evalkit.data.traces import with_trace_roles
 from evalkit.errors import InputError
@@ -45,7 +46,7 @@ def load_dataset(source: Source, columns: ColumnMapping | None = None) -> Datase
     """Gather the candidates into one table and give its columns their roles. The source is never changed."""
     parts = [_load_part(part, name, columns or {}) for name, part in _candidates(source)]
     if len(parts) == 1:
-        return parts[0]
+        return with_shared_groups(parts[0])
     parts = [part if "candidate" in part else _named(part, f"candidate_{n}") for n, part in enumerate(parts, 1)]
     names = [name for part in parts for name in part.candidates]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -58,7 +59,7 @@ def load_dataset(source: Source, columns: ColumnMapping | None = None) -> Datase
     for part in parts:
         shared = {own: roles[role] for role, own in part.roles.items()} | dict(zip(part.ids, ids, strict=False))
         frames.append(_distinct_columns(part.frame.rename(columns=shared)))
-    return Dataset(stack(frames), roles, ids, parts[0].ids_mapped)
+    return with_shared_groups(Dataset(stack(frames), roles, ids, parts[0].ids_mapped))
 
 
 def to_frame(source: Source) -> pd.DataFrame:

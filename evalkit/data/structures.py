@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic_core import from_json
 
 from evalkit.data.frames import objects
-from evalkit.data.roles import spelling
+from evalkit.data.roles import role_of, spelling
 
 _STRUCTURED = (
     "history",
@@ -37,20 +37,19 @@ def parse_structures(frame: pd.DataFrame, roles: Mapping[str, str | None], *, fr
     for column, role in roles.items():
         if role in _STRUCTURED:
             _parse_cells(frame, column, lambda value: isinstance(value, list | dict))
-        elif (
-            role == "context"
-            or (role == "reference" and spelling(column).endswith("s"))
-            or (role == "reference" and from_sheet and _lists_alternatives(frame, column, roles))
-        ):
+        elif role == "context" or (role == "reference" and _holds_several(frame, column, roles, from_sheet)):
             _parse_cells(frame, column, _is_texts)
 
 
-def _lists_alternatives(frame: pd.DataFrame, column: str, roles: Mapping[str, str | None]) -> bool:
-    """Whether every reference is a list of texts, in a task whose answers are not themselves lists."""
+def _holds_several(frame: pd.DataFrame, column: str, roles: Mapping[str, str | None], from_sheet: bool) -> bool:
+    """Whether the column is named in the plural, or all its cells are lists in a task whose answers are not."""
+    if role_of(column) and spelling(column).endswith("s"):
+        return True
     responses = [frame[name] for name, role in roles.items() if role in ("response", "baseline_response")]
     return (
-        bool(responses)
-        and all(_is_texts(_parsed(cell)) for cell in frame[column].dropna() if isinstance(cell, str))
+        from_sheet
+        and bool(responses)
+        and all(_is_texts(_parsed(cell)) for cell in frame[column] if isinstance(cell, str))
         and not any(cells.astype(str).str.contains(_LIST_OF_TEXTS).any() for cells in responses)
     )
 

@@ -17,6 +17,7 @@ Entry = dict[str, Any]
 """Where and how one column is stored."""
 
 _CELLS_AT_ONCE = 256
+_LARGE_BYTES = 2**25  # Past this, speed matters more than the size of the file.
 _TAGGED = "!"
 
 
@@ -117,7 +118,7 @@ def _dtype(entry: Entry) -> Any:
 
 def _dump(cells: list[Any]) -> bytes:
     """Plain JSON where that gives the same cells back, since it is many times faster."""
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, RecursionError):
         text = orjson.dumps(cells, option=orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS)
         if orjson.loads(text) == cells:
             return text
@@ -130,7 +131,7 @@ def _load(text: bytes) -> Any:
 
 def _put(archive: ZipFile, cells: pa.Array | pa.ChunkedArray) -> str:
     name, table = f"columns/{len(archive.filelist)}.arrow", pa.table({"cells": cells})
-    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    options = pa.ipc.IpcWriteOptions(compression="lz4" if cells.nbytes > _LARGE_BYTES else "zstd")
     with (
         archive.open(name, "w", force_zip64=True) as member,
         pa.ipc.new_stream(member, table.schema, options=options) as writer,

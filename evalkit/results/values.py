@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
+from itertools import chain
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -20,19 +21,19 @@ _AS_THEY_ARE = frozenset((str, int, float, bool, type(None)))
 _MAX_DEPTH = 150
 
 
-def encode(value: Any, levels: int = _MAX_DEPTH) -> Any:
+def encode(value: Any, around: tuple[int, ...] = ()) -> Any:
     """Lists and JSON's scalars stay as they are. Everything else becomes `{type: content}`."""
     if type(value) in _AS_THEY_ARE:
         return value
-    if levels == 0:
-        return "..."  # Only a value that contains itself, in a column that no metric read, gets this far.
+    if id(value) in around or len(around) > _MAX_DEPTH:
+        return "..."  # It contains itself, or is far past the limit for a cell, in a column that no metric read.
+    around = (*around, id(value))
     if type(value) is list:
-        return [encode(each, levels - 1) for each in value]
+        return [encode(each, around) for each in value]
     for name, (kind, flatten, _) in _TYPES.items():
         if isinstance(value, kind):
-            content = flatten(value)
-            return {name: [encode(each, levels - 1) for each in content]}
-    return encode(_simplified(value), levels - 1)
+            return {name: [encode(each, around) for each in flatten(value)]}
+    return encode(_simplified(value), around)
 
 
 def decode(data: Any) -> Any:
@@ -53,6 +54,10 @@ def _simplified(value: Any) -> Any:
     if hasattr(value, "model_dump") and not isinstance(value, type):
         return value.model_dump(exclude_none=True)
     return next((kind for kind in (list, int, float) if isinstance(value, kind)), str)(value)
+
+
+def _dict(*content: Any) -> dict[Any, Any]:
+    return dict(zip(content[::2], content[1::2], strict=True))
 
 
 def _zone(moment: dt.datetime) -> str | None:
@@ -81,11 +86,7 @@ def _array(dtype: str, shape: list[int], content: Any) -> Any:
 
 # A subclass stands before its base. Each entry: the type, its content as a sequence, and the value from that content.
 _TYPES: dict[str, tuple[Any, Callable[[Any], Any], Callable[..., Any]]] = {
-    "dict": (
-        Mapping,
-        lambda it: (list(it), list(it.values())),
-        lambda keys, values: dict(zip(keys, values, strict=True)),
-    ),
+    "dict": (Mapping, lambda it: chain.from_iterable(it.items()), _dict),
     "tuple": (tuple, list, lambda *items: items),
     "set": (set, list, lambda *items: set(items)),
     "frozenset": (frozenset, list, lambda *items: frozenset(items)),

@@ -1,6 +1,7 @@
 """CSV and TSV."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from evalkit.data.limits import MAX_CELL, TOO_LONG
+from evalkit.data.readers.csv_blocks import regular_columns
 from evalkit.data.readers.grid import HEAD_ROWS, Cells, find_header, is_blank, roles_named, to_columns, to_table
 from evalkit.data.readers.stream import TextFile
 from evalkit.errors import InputError
@@ -38,7 +40,7 @@ def read_delimited(file: TextFile, delimiter: str | None) -> pd.DataFrame:
         raise InputError(f"delimiter= takes one character, such as ';' or '\\t', not {delimiter!r}.")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))  # The module has only this one, shared, setting.
     with file.text() as stream:
-        head = stream.readlines(_HEAD_CHARACTERS)
+        head = io.StringIO(stream.read(_HEAD_CHARACTERS)).readlines()
     if head and "\0" in head[0]:
         raise file.undecodable()
     if head and (hint := _EXCEL_HINT.match(head[0])):
@@ -49,7 +51,8 @@ def read_delimited(file: TextFile, delimiter: str | None) -> pd.DataFrame:
         raise InputError(f"{file} is empty. It needs a header and at least one row.")
     layout = max(layouts, key=lambda each: each.fit)
     try:
-        columns = _columns(file, layout, quoted=True)
+        regular = None if layout.spaced else regular_columns(file, layout.delimiter, layout.header_line, layout.width)
+        columns = regular or _columns(file, layout, quoted=True)
     except InputError:
         # Many programs write TSV with no quoting, so a cell may start with a quotation mark that is its own.
         if layout.delimiter == "\t":
@@ -73,7 +76,9 @@ def _layout(lines: list[str], delimiter: str) -> _Layout | None:
         return None
     at = find_header(rows)
     header, body = rows[at], rows[at + 1 :]
-    spaced = len(header) > 1 and all(cell.startswith(" ") for row in rows[at : at + 2] for cell in row[1:] if cell)
+    spaced = all(cell.startswith(" ") for cell in header[1:]) and any(
+        cell[:1] == " " for row in body for cell in row[1:]
+    )
     if spaced:
         header = next(csv.reader(lines[starts[at] - 1 :], delimiter=delimiter, skipinitialspace=True))
     # A delimiter may end the header but not the rows, or every row but not the header.
@@ -110,7 +115,8 @@ def _rows(file: TextFile, lines: Iterable[str], layout: _Layout, quoted: bool) -
                     else "Complete or remove the line. A cell that holds a line break needs double quotes around it."
                 )
                 cells = f"{len(row)} cell{'s' * (len(row) > 1)}"
-                raise file.broken(layout.header_line + done, f"has {cells}, and the table has {width} columns. {fix}")
+                problem = f"has {cells}, starting with {row[0][:30]!r}, and the table has {width} columns. {fix}"
+                raise file.broken(layout.header_line + done, problem)
             done = reader.line_num
     except csv.Error as error:
         problem = (

@@ -24,7 +24,8 @@ def read_excel(file: Path, sheet: str | int | None) -> pd.DataFrame:
                 names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
             else:
                 names = [_named(sheet, [each.name for each in sheets], file)]
-            tables = {name: rows for name in names if (rows := _rows(workbook.get_sheet_by_name(name)))}
+            loaded = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names)
+            tables = {each.name: rows for each in loaded if (rows := _rows(each))}
     except CalamineError:
         raise InputError(
             f"{file.name!r} is damaged, locked with a password or not a workbook. Open it and save it again."

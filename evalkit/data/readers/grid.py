@@ -8,13 +8,16 @@ import pandas as pd
 import pyarrow as pa
 
 from evalkit.data.frames import from_arrow
-from evalkit.data.roles import role_of
+from evalkit.data.roles import role_of, spelling
 from evalkit.errors import InputError
 
 Cells = Sequence[str]
 
 HEAD_ROWS = 50
 """How many rows with something in them are looked at to find the header."""
+
+
+_CORE = {"prompt", "response", "reference"}
 
 
 def is_blank(row: Cells) -> bool:
@@ -32,9 +35,11 @@ def find_header(head: Sequence[Cells]) -> int:
     named = [roles_named(row) for row in head]
     # A title leaves most columns empty. Where it does not, the names of roles show the header below it.
     first = next(n for n, count in enumerate(filled) if 2 * count > usual or named[n] == count)
-    if named[first] > 1:
-        return first
-    return next((n for n in range(first, min(first + 10, len(head))) if named[n] > 1), first)
+    for n in range(first, min(first + 10, len(head))):
+        # "question" and "answer" could as well be the first row under a header that names no role.
+        if named[n] > 1 and (n == first or filled[n] > filled[first] or _CORE & set(map(spelling, head[n]))):
+            return n
+    return first
 
 
 def to_table(header: Cells, columns: Sequence[pa.ChunkedArray], file: str) -> pd.DataFrame:
@@ -49,9 +54,12 @@ def to_table(header: Cells, columns: Sequence[pa.ChunkedArray], file: str) -> pd
     for number, (name, cells) in enumerate(zip(names, columns, strict=False), 1):
         empty = pc.equal(cells, "")
         spaces = pc.or_(empty, pc.utf8_is_space(cells))
-        blank = pc.and_(blank, spaces)
+        # In a file of one column, "" is how a gap is told from a blank line.
+        blank = pc.and_(blank, spaces if len(columns) > 1 else pc.and_not(spaces, empty))
         if name:
-            headers = pc.and_(headers, pc.is_in(cells, pa.array([header[number - 1], f"\ufeff{header[number - 1]}"])))
+            # Files joined end to end repeat the header, and the byte-order mark before it.
+            spelled = header[number - 1]
+            headers = pc.and_(headers, pc.or_(pc.equal(cells, spelled), pc.equal(cells, f"\ufeff{spelled}")))
         if name or not pc.all(spaces, min_count=0).as_py():
             kept[name or f"column_{number}"] = pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
     table, skipped = pa.table(kept), pc.or_(blank, headers)

@@ -26,27 +26,34 @@ class BlockReader:
     """Left to infer types, Arrow turns text into dates and long integers into floats. So it is told them."""
 
     def __init__(self) -> None:
-        self._schema = pa.schema([])
+        self._schema: pa.Schema | None = pa.schema([])
 
-    def learn(self, rows: list[dict[str, Any]]) -> bool:
-        """Widen the types to hold these rows as well. False if no types can."""
+    def learn(self, rows: list[dict[str, Any]]) -> None:
+        """Widen the types to hold these rows as well, or give up if no types can."""
+        if self._schema is None:
+            return
         try:
             names = dict.fromkeys(chain.from_iterable(rows))
             seen = pa.schema([(name, _type([row.get(name) for row in rows], MAX_DEPTH)) for name in names])
             self._schema = pa.unify_schemas([self._schema, seen], promote_options="permissive")
         except (_Irregular, UnicodeError, pa.ArrowException):
-            return False
-        return True
+            self.give_up()
+
+    def give_up(self) -> None:
+        self._schema = None
 
     def read(self, block: bytes) -> pa.Table | None:
         """The block's rows, or None where the types learnt so far would not keep every value as it is."""
-        import pyarrow.json
+        from pyarrow import json
 
-        if not self._schema:
+        if not (schema := self._schema):
             return None
-        options = pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error")
         try:
-            table = pyarrow.json.read_json(pa.BufferReader(block), parse_options=options)
+            table = json.read_json(
+                pa.BufferReader(block),
+                json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+                json.ParseOptions(schema, unexpected_field_behavior="error"),
+            )
             table.validate(full=True)  # The parser does not look at the UTF-8.
         except pa.ArrowException:
             return None

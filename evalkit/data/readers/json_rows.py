@@ -1,8 +1,6 @@
 """JSON and JSON Lines."""
 
-import codecs
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -12,14 +10,13 @@ import pyarrow as pa
 from pydantic_core import from_json
 
 from evalkit.data.frames import from_arrow, from_columns, from_rows, stack
-from evalkit.data.limits import MAX_CELL, TOO_DEEP
+from evalkit.data.limits import TOO_DEEP
 from evalkit.data.readers.json_blocks import BlockReader
-from evalkit.data.readers.stream import TextFile
+from evalkit.data.readers.stream import MAX_LINE, TextFile, parsed
 from evalkit.data.roles import role_of
 from evalkit.errors import InputError
 
-_BLOCK_BYTES = 2**24
-_MAX_LINE = 4 * MAX_CELL
+_SAMPLE_BYTES = 2**16
 _CORE = ("prompt", "response", "reference", "messages")
 _EXAMPLE = '{"prompt": "...", "response": "..."}'
 
@@ -27,7 +24,7 @@ _EXAMPLE = '{"prompt": "...", "response": "..."}'
 def read_json(file: TextFile, *, lines: bool) -> pd.DataFrame:
     """Programs mix up the two endings, so the first lines decide which of the two a file is."""
     with file.text() as stream:
-        starts = (line.strip() for line in iter(lambda: stream.readline(_MAX_LINE), ""))
+        starts = (line.strip() for line in iter(lambda: stream.readline(MAX_LINE), ""))
         first = next(filter(None, starts), "")
         whole_row = first.startswith("{") and first.endswith("}")
         one_to_a_line = first[:1] != "[" and first != "{" if lines else whole_row and any(starts)
@@ -47,42 +44,28 @@ def read_json(file: TextFile, *, lines: bool) -> pd.DataFrame:
 
 
 def _read_lines(file: TextFile) -> pd.DataFrame:
-    blocks = _blocks(file)
+    blocks = file.blocks()
     first, second = next(blocks), next(blocks, None)
     if second is None:
         return from_rows(_rows(first, file, 0))
     tables: list[pa.Table] = []
     frames: list[pd.DataFrame] = []
     reader = BlockReader()
-    for number, block in enumerate(chain([first, second], blocks)):
-        # Once a block proves too irregular for Arrow, so will the rest.
-        if not frames and (table := reader.read(block)) is not None:
-            tables.append(table)
-        else:
+    reader.learn(_rows(first[: first.find(b"\n", _SAMPLE_BYTES) + 1], file, 0))
+    for number, (block, table) in enumerate(parsed(chain([first, second], blocks), reader.read)):
+        if frames or (table is None and (table := reader.read(block)) is None):
             rows = _rows(block, file, number)
-            if not frames and reader.learn(rows) and (table := reader.read(block)) is not None:
-                tables.append(table)
-            else:
+            reader.learn(rows)
+            if frames or (table := reader.read(block)) is None:
+                reader.give_up()  # Once a block proves too irregular for Arrow, so will the rest.
                 frames.append(from_rows(rows))
+                continue
+        tables.append(table)
     try:
         regular = [pa.concat_tables(tables, promote_options="permissive")] if tables else []
     except pa.ArrowInvalid:  # Long integers in one block and fractions in another.
         regular = tables
     return stack([*map(from_arrow, regular), *frames])
-
-
-def _blocks(file: TextFile) -> Iterator[bytes]:
-    """Whole lines in UTF-8, some megabytes at a time."""
-    if file.is_utf8:
-        with file.binary() as stream:
-            block = stream.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
-            while block:
-                yield block + stream.readline(_MAX_LINE)
-                block = stream.read(_BLOCK_BYTES)
-    else:
-        with file.text() as text:
-            while lines := text.read(_BLOCK_BYTES):
-                yield (lines + text.readline(_MAX_LINE)).encode()
 
 
 def _rows(block: bytes, file: TextFile, number: int) -> list[dict[str, Any]]:
@@ -94,7 +77,7 @@ def _rows(block: bytes, file: TextFile, number: int) -> list[dict[str, Any]]:
         except ValueError:
             row = None
         if type(row) is not dict and isinstance(row := _odd_line(line, file), str):
-            raise file.broken(position + sum(len(each.splitlines()) for each in islice(_blocks(file), number)), row)
+            raise file.broken(position + sum(len(each.splitlines()) for each in islice(file.blocks(), number)), row)
         if row is not None:
             rows.append(row)
     return rows
@@ -102,8 +85,8 @@ def _rows(block: bytes, file: TextFile, number: int) -> list[dict[str, Any]]:
 
 def _odd_line(line: bytes, file: TextFile) -> dict[str, Any] | str | None:
     """The row on a line that the fast parser refused, or what is wrong with it. None for a blank line."""
-    if len(line) >= _MAX_LINE:
-        return f"is longer than the limit of {_MAX_LINE:,} bytes. Shorten it or drop the row."
+    if len(line) >= MAX_LINE:
+        return f"is longer than the limit of {MAX_LINE:,} bytes. Shorten it or drop the row."
     try:
         if not (text := line.decode("utf-8-sig").strip()):
             return None
@@ -125,7 +108,8 @@ def _parse(text: str) -> Any:
 
 
 def _invalid(error: json.JSONDecodeError) -> str:
-    return f"is not valid JSON at column {error.colno}: {error.msg.removesuffix(' at').lower()}."
+    near = " ".join(error.doc[max(error.pos - 20, 0) : error.pos + 20].split())
+    return f"is not valid JSON at column {error.colno}, near {near!r}: {error.msg.removesuffix(' at').lower()}."
 
 
 def _table(document: Any, file: TextFile) -> pd.DataFrame:
