@@ -16,8 +16,10 @@ from evalkit.errors import JudgeError, RowError, Stopped
 from evalkit.flows.graph import Graph
 from evalkit.flows.node import Node
 from evalkit.flows.references import Reference
+from evalkit.flows.stand_ins import Connection
 from evalkit.flows.steps import Python, Scoring
 from evalkit.flows.tools import Figures, logging_to
+from evalkit.judges.hosted import without_secrets
 
 _PLUMBING = tuple(str(Path(file).parent) for file in (__file__, asyncio.__file__, jinja2.__file__))
 _FRAMES = 12
@@ -136,7 +138,7 @@ async def run_line(graph: Graph, line: Line, turns: asyncio.Semaphore) -> None:
 def aggregate(graph: Graph, rows: Sequence[Sequence[Any]]) -> tuple[Figures, dict[str, Any]]:
     """What the aggregation nodes log and return, given `Kept.gathered` of each row. A failure is `<node>/error`."""
     figures: Figures = {}
-    whole, spoilt = Line({}), set()
+    whole, spoilt = Line({}), set[str]()
 
     def listed(value: Any) -> Any:
         if not isinstance(value, Reference) or value not in graph.gathered:
@@ -169,6 +171,8 @@ def failure(node: Node, error: BaseException) -> str:
     places = traceback.walk_tb(error.__traceback__)
     frames = traceback.StackSummary.extract(place for place in places if _users(place[0].f_code.co_filename))
     text = f"Node {node.name!r} raised {type(error).__name__}: {error}" + trace(frames)
+    connections = [value for value in node.inputs.values() if isinstance(value, Connection)]
+    text = without_secrets(text, *(field for each in connections for field in each.values() if isinstance(field, str)))
     return without_paths(text, Path(code.co_filename).parent if code else None)
 
 

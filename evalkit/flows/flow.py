@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evalkit.data.sources import Source, load_dataset
+from evalkit.data.sources import Source
 from evalkit.errors import InputError
 from evalkit.evaluator.options import Options, takes_options
 from evalkit.evaluator.run import Run, start
 from evalkit.files import StrPath
+from evalkit.flows.alignment import for_each_variant, side_by_side
 from evalkit.flows.drawing import draw
 from evalkit.flows.feed import feed
 from evalkit.flows.folders import locate, reference
@@ -17,8 +18,8 @@ from evalkit.flows.metric import FlowMetric
 from evalkit.flows.ports import Input
 from evalkit.flows.reader import Connections, Tools, read_folder
 from evalkit.flows.references import braced
+from evalkit.flows.sources import Sources
 from evalkit.flows.steps import Python
-from evalkit.flows.tested import TestedRun, for_each_variant, side_by_side
 from evalkit.flows.trial import Trial, try_row
 from evalkit.flows.wiring import wire
 from evalkit.render import render
@@ -120,8 +121,8 @@ class Flow:
         variant: "<node>.<variant>" runs one variant. A node's name, or a list, runs several as candidates.
         threads: How many rows may be in Python nodes at once. Raise it for thread-safe nodes that mostly wait.
         """
-        given = {"run": run, "column_mapping": column_mapping, "variant": variant, "threads": threads}
-        return self.start(data, **given, **options).wait()
+        started = self.start(data, run=run, column_mapping=column_mapping, variant=variant, threads=threads, **options)
+        return started.wait()
 
     @takes_options
     def start(
@@ -135,14 +136,12 @@ class Flow:
         **options: Any,
     ) -> Run[Result]:
         """Begin `run` in the background, as `ek.start` does."""
-        columns, mapping, errors = Options(**options).columns, dict(column_mapping or {}), tuple[str, ...]()
-        if run is not None:
-            tested = TestedRun.of(run, columns).making_room({self.name, *self.graph.outputs})
-            (dataset, mapping), errors = side_by_side(self.graph, data, tested, mapping, columns), tested.errors
-        elif data is None:
-            raise InputError("A flow needs rows to run on. Pass data, a tested run as run=, or both.")
-        else:
-            dataset = load_dataset(data, columns)
+        sources, mapping = Sources.of(data, run, Options(**options).columns), dict(column_mapping or {})
+        tested = sources.run and sources.run.making_room({self.name, *self.graph.outputs})
+        dataset, errors = sources.data, tested.errors if tested else ()
+        if tested:
+            dataset, mapping = side_by_side(self.graph, dataset, tested, mapping)
+        assert dataset is not None
         metric = self.as_metric(mapping, threads=threads).replace(run_errors=errors)
         if len(variants := self._chosen(variant)) > 1:
             read = feed(self.graph, dataset, mapping).columns.values()

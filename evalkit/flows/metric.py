@@ -95,6 +95,11 @@ class FlowMetric(Metric):
         constants = {name: value for name, value in self.column_mapping.items() if not braced(value)}
         return f"flow|v{self.revision}|graph:{self.graph.digest(constants)}"
 
+    def to_yaml(self) -> str:
+        if self.to_spec()["flow"].startswith("<"):
+            raise InputError("A flow is saved as a reference, so keep it in a folder or in a variable of its module.")
+        return super().to_yaml()
+
     def prepare(self, dataset: Dataset) -> Metric:
         fed = feed(self.graph, dataset, self.column_mapping, self.run_errors)
         for name, value in fed.constants.items():

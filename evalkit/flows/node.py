@@ -38,26 +38,28 @@ class Node:
         equals: Any = True,
         aggregation: bool | None = None,
     ) -> None:
+        marked = getattr(step, MARK, {})
+        if unknown := marked.keys() - {*_FROM_TOOL, "description"}:
+            raise InputError(f"@tool takes {', '.join(_FROM_TOOL)}, and not {', '.join(unknown)}.")
+        name, inputs = name or marked.get("name"), {**marked.get("inputs", {}), **(inputs or {})}
+        if when is None:
+            when, equals = marked.get("when"), marked.get("equals", True)
+        aggregation = marked.get("aggregation") if aggregation is None else aggregation
         self.variants: dict[str, Node] = {}
         if isinstance(step, Mapping) and step:
             shared = {"inputs": inputs, "when": when, "equals": equals, "aggregation": aggregation}
             name = name or Node(next(iter(step.values())), **shared).name
             self.variants = {str(label): Node(each, name, **shared) for label, each in step.items()}
-            step = next(iter(step.values()))
+            default = next(iter(self.variants.values()))
+            vars(self).update(vars(default), variants=self.variants)
+            return
         self.step = _step(step)
         self.name: str = name or self.step.name or ""
         if not self.name or self.name in ("inputs", "flow", "<lambda>") or set(self.name) & set("./{}"):
             raise InputError(f"Give this {self.step.kind} node a name of its own, such as 'rating', without . or /.")
-        self.inputs = {str(parameter): parse(value) for parameter, value in (inputs or {}).items()}
+        self.inputs = {str(parameter): parse(value) for parameter, value in inputs.items()}
         self.when, self.equals = parse(when), equals
         self.aggregation = _aggregates(self.step) if aggregation is None else aggregation
-
-    @classmethod
-    def of(cls, thing: Any) -> "Node":
-        """A node as it is, or the one that a function's `@tool(...)` describes."""
-        if isinstance(thing, Node):
-            return thing
-        return cls(thing, **{key: value for key, value in getattr(thing, MARK, {}).items() if key in _FROM_TOOL})
 
     @property
     def references(self) -> Iterator[Reference]:

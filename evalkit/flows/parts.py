@@ -21,7 +21,8 @@ _OPEN = Scale(None, None, None)
 
 def split(name: str, graph: Graph, kept: Sequence[Kept | None], errors: NDArray[np.object_]) -> list[Part]:
     """A part per numeric output. A flow with none has one under its own name, which holds its failures."""
-    scored, columns = [], {}
+    scored: list[tuple[str, Scores, Scale | None]] = []
+    columns = {}
     for position, (label, output) in enumerate(graph.line_outputs.items()):
         values = [row and row.outputs[position] for row in kept]
         kinds = set(map(type, values)) - {type(None)}

@@ -59,7 +59,7 @@ class _Yaml12(yaml.SafeLoader):
     """Prompt flow reads YAML 1.2, where `is: no` is a word and not False, and a key may not be repeated."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        tag = super().resolve(kind, value, implicit)
         if tag.endswith((":bool", ":int", ":float")) and re.fullmatch(r"(?i)yes|no|on|off|.*:.*", value):
             return self.DEFAULT_SCALAR_TAG
         return tag

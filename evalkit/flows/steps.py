@@ -18,6 +18,7 @@ from evalkit.errors import InputError, RowError
 from evalkit.flows.ports import Input, type_name
 from evalkit.flows.templates import Template
 from evalkit.judges.questions import Generate
+from evalkit.metrics.judged import JudgedMetric
 from evalkit.metrics.metric import BatchMetric, Metric, RowMetric
 from evalkit.metrics.resolve import resolve_metrics
 from evalkit.metrics.verdict import Scale, Scores
@@ -202,7 +203,10 @@ class Scoring(Step):
             raise InputError("A metric node takes one metric, not a bundle or a flow. Give each metric a node.")
         self.metric: Metric = metric
         self.name, self.scale = metric.name, metric.scale
-        self.parameters = dict.fromkeys(metric.needs, Input())
+        optional = (
+            [name[:-1] for name in metric.shown if name.endswith("?")] if isinstance(metric, JudgedMetric) else []
+        )
+        self.parameters = dict.fromkeys(metric.needs, Input()) | dict.fromkeys(optional, Input(default=None))
         self.is_async = isinstance(metric, RowMetric)
         self.uses_judge = isinstance(metric, RowMetric) and metric.uses_judge
 

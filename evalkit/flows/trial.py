@@ -60,7 +60,7 @@ def try_row(graph: Graph, row: Mapping[str, Any], options: Options) -> Trial:
         )  # Never called, and spares finding the default one.
     (kept,) = drive([line], step, options, rehearse=False).wait().outcomes
     if isinstance(kept, Failed):
-        kept, line.error = None, kept.error
+        line.error, kept = kept.error, None
     metrics, aggregated = aggregate(graph, [kept.gathered]) if kept else ({}, {})
     ran, names = line.values | aggregated, [node.name for stage in graph.stages for node in stage]
     return Trial(

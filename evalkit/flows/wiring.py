@@ -19,7 +19,7 @@ def wire(
     name: str,
     description: str,
 ) -> Graph:
-    nodes = [Node.of(thing) for thing in things]
+    nodes = [thing if isinstance(thing, Node) else Node(thing) for thing in things]
     nodes = [_joined(node, [other.name for other in nodes if other is not node]) for node in nodes]
     found = _inputs_read(nodes)
     for key, given in inputs.items():

@@ -9,7 +9,7 @@ import ipywidgets as widgets
 import numpy as np
 
 from evalkit.data.cells import as_text
-from evalkit.data.sources import Source, load_dataset
+from evalkit.data.sources import Source
 from evalkit.errors import InputError
 from evalkit.evaluator.options import Options
 from evalkit.evaluator.run import Run
@@ -17,7 +17,7 @@ from evalkit.files import StrPath
 from evalkit.flows import Flow, Input, clone, find, gallery
 from evalkit.flows.drawing import draw
 from evalkit.flows.folders import GALLERY
-from evalkit.flows.tested import Sources, TestedRun, default_source, sources_of
+from evalkit.flows.sources import Sources, TestedRun
 from evalkit.panels.base import Panel, View, button, column, control, dropdown, offer, reveal, row
 from evalkit.render.numbers import score
 from evalkit.results.overview import overview
@@ -52,15 +52,8 @@ class FlowPanel(Panel):
         folder: StrPath = ".",
         **options: Any,
     ) -> None:
-        if data is None and run is None:
-            raise InputError("The panel needs rows to run a flow on. Pass data, a tested run as run=, or both.")
-        columns = Options(**options).columns
+        self._sources = Sources.of(data, run, Options(**options).columns)
         self._given, self._folder, self._first = {"data": data, "run": run, **options}, Path(folder), flow
-        tested = None if run is None else TestedRun.of(run, columns)
-        self._sources: Sources = sources_of(
-            tested, None if data is None else load_dataset(data, None if tested else columns)
-        )
-        self._roles = tested.dataset.roles if tested else load_dataset(data, columns).roles
         self.flow: Flow | None = None
         self.result: Result | None = None
         self._running: Run[Result] | None = None
@@ -75,7 +68,7 @@ class FlowPanel(Panel):
         self._clone = button("Clone to edit", self._cloned)
         self._describe = button("Hide descriptions", self._toggle_descriptions, "quiet")
         self._go, self._stop = button("Run", self._clicked, "primary"), button("Stop", self._cancel, "danger")
-        self._graph, self._status, self._inputs = View(), View(), column()
+        self._graph, self._status, self._inputs = View(), View(), row()
         self._tabs = View(tab=self._show_tab, page=self._show_page, failed=self._toggle_failed)
         reveal(self._stop, False)
         super().__init__(
@@ -148,8 +141,8 @@ class FlowPanel(Panel):
         self._show_descriptions()
 
     def _field(self, name: str, wanted: Input) -> "_Field":
-        found = default_source(name, self._sources, self._roles)
-        return _Field(name, wanted, self._sources, found and "${{{}.{}}}".format(*found))
+        found = self._sources.default(name)
+        return _Field(name, wanted, self._sources.columns, found and "${{{}.{}}}".format(*found))
 
     def _cloned(self) -> None:
         with self.guard():
@@ -244,9 +237,9 @@ class _Field:
         chosen = chosen or (None if wanted.required else _DEFAULT)
         self.constant = control(widgets.Text, f"Value of {name}", None, "grow")
         self.source = dropdown(name, options, self._show_constant, look="grow", value=chosen)
-        self.note = View()
-        self.note.draw("flow_input.html", input=wanted)
-        self.box = column(row(self.source, self.constant), self.note, look="tight")
+        self.note = column(description := View())
+        description.draw("flow_input.html", input=wanted)
+        self.box = column(row(self.source, self.constant), self.note, look="tight column")
         self._show_constant()
 
     @property
