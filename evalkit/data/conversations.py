@@ -117,7 +117,9 @@ def field(record: Any, *spellings: str) -> Any:
 
 def _turns(data: Any, called: dict[str, str]) -> Iterator[Turn]:
     """`called` maps the id of each call so far to its tool, since OpenAI names only the id in a result."""
-    if isinstance(data, list):
+    if isinstance(data, Turn):
+        yield data
+    elif isinstance(data, list):
         for each in data:
             yield from _turns(each if isinstance(each, str) else structured(each), called)
     elif not isinstance(data, dict):
@@ -197,10 +199,8 @@ def _call(call: Any) -> ToolCall:
     call = field(call, "function", "function_call", "functionCall") or call
     if not isinstance(call, dict):
         return ToolCall("", call)
-    name, arguments = (
-        field(call, "name", "tool_name"),
-        field(call, "arguments", "args", "tool_input", "input_parameters", "inputParameters"),
-    )
+    name = field(call, "name", "tool_name")
+    arguments = field(call, "arguments", "args", "tool_input", "input_parameters", "inputParameters")
     return ToolCall(
         name if isinstance(name, str) else "", {} if arguments in (None, "") else plain(structured(arguments))
     )

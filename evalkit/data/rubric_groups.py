@@ -3,8 +3,13 @@
 A cell is `{group name: [item, ...]}`, or its JSON text. An item is a sentence, or a Vertex `Rubric`.
 """
 
+from dataclasses import replace
+
+from evalkit.data.cells import is_missing
 from evalkit.data.conversations import field, structured
-from evalkit.data.dataset import Row
+from evalkit.data.dataset import Dataset, Row
+from evalkit.data.frames import objects
+from evalkit.data.identity import input_keys
 from evalkit.errors import RowError, did_you_mean
 
 _SHAPE = "A cell of rubric_groups must look like {'group name': ['first item', 'second item']}"
@@ -47,3 +52,14 @@ def _text(rubric: object) -> str:
     if not isinstance(rubric, str):
         raise RowError(f"{_SHAPE}: each item a sentence, or a Vertex rubric with content.property.description.")
     return rubric.strip()
+
+
+def with_shared_groups(dataset: Dataset) -> Dataset:
+    """Give a candidate that has no checklists those that another has for the same inputs."""
+    if "rubric_groups" not in dataset or len(dataset.candidates) == 1:
+        return dataset
+    column, keys = dataset.roles["rubric_groups"], input_keys(dataset).tolist()
+    cells = dataset.values("rubric_groups")
+    known = {key: cell for key, cell in zip(keys, cells, strict=True) if not is_missing(cell)}
+    shared = [known.get(key) if is_missing(cell) else cell for key, cell in zip(keys, cells, strict=True)]
+    return replace(dataset, frame=dataset.frame.assign(**{column: objects(shared).set_axis(dataset.frame.index)}))

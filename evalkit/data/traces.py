@@ -9,11 +9,14 @@ import pandas as pd
 from evalkit.data.cells import as_text, is_missing
 from evalkit.data.conversations import Turn, as_calls, as_messages, field, read_turns, structured
 from evalkit.data.dataset import Dataset
+from evalkit.data.structures import _parsed
 from evalkit.errors import InputError
 
 Cells = dict[str, Any]
 
 _CALLS_OF = {"response": "tool_calls", "reference": "reference_tool_calls"}
+_TOOL_ROLES = ("tools", "tool_calls", "reference_tool_calls")
+_FINISH = ("finish_reason", "finishReason")
 _TEXTS = ("prompt", "response", "reference", "baseline_response", "system")
 
 
@@ -24,7 +27,8 @@ def with_trace_roles(dataset: Dataset, left_empty: Collection[str] = ()) -> Data
     Roles in `left_empty` stay empty.
     """
     request = _holds_requests(dataset)
-    wrapped = [role for role in _TEXTS if _holds_objects(dataset, role) or (request and role == "response")]
+    wrapped = [role for role in _TEXTS if role in dataset]
+    wrapped = [role for role in wrapped if (request and role == "response") or _holds_messages(dataset, role)]
     sources = [name for name in ("messages", "intermediate_events") if name in dataset] + ["request"] * request
     if not wrapped and not sources:
         return dataset
@@ -32,7 +36,9 @@ def with_trace_roles(dataset: Dataset, left_empty: Collection[str] = ()) -> Data
     given = (dict(zip(names, cells, strict=True)) for cells in zip(*map(dataset.values, names), strict=True))
     found = [_read_row(cells, wrapped, dataset, n) for n, cells in enumerate(given)]
     roles, columns = dict(dataset.roles), {}
-    for role in dict.fromkeys(role for cells in found for role in cells if role not in left_empty):
+    filled = dict.fromkeys(role for cells in found for role in cells if role not in left_empty)
+    uses_tools = any(role in dataset or any(cells.get(role) for cells in found) for role in _TOOL_ROLES)
+    for role in (role for role in filled if uses_tools or role not in _TOOL_ROLES):
         if role not in dataset:
             roles[role] = role if role not in dataset.frame else f"{role}_from_trace"
         own = dataset.values(role)
@@ -47,12 +53,12 @@ def with_trace_roles(dataset: Dataset, left_empty: Collection[str] = ()) -> Data
 def _read_row(given: Cells, wrapped: Sequence[str], dataset: Dataset, position: int) -> Cells:
     cells: Cells = {}
     for role in wrapped:
-        cells |= _unwrapped(role, given.get(role), as_json="request" in given)
+        cells |= _unwrapped(role, given.get(role), is_reply=role == "response" and "request" in given)
     implied: Cells = {}
     for name in ("request", "messages", "intermediate_events"):
         if is_missing(value := given.get(name)) or (isinstance(value, str) and not value.strip()):
             continue
-        if (turns := read_turns(value := structured(value))) is None:
+        if (turns := read_turns(value := _data(value))) is None:
             if name == "request":
                 implied["prompt"] = as_text(value)
                 continue
@@ -74,38 +80,40 @@ def _read_row(given: Cells, wrapped: Sequence[str], dataset: Dataset, position: 
     return {role: cell for role, cell in (implied | cells).items() if role not in own}
 
 
-def _unwrapped(role: str, value: object, as_json: bool) -> Cells:
+def _unwrapped(role: str, value: object, is_reply: bool) -> Cells:
     """A message or a reply as its text. A response that merely is JSON, such as {"answer": 3}, is left alone."""
-    if isinstance(value, str) and not (as_json and role == "response"):
-        return {}
-    data = structured(value)
-    if field(data, "prompt_feedback", "promptFeedback") is not None and not field(data, "candidates"):
-        return {role: None}  # Gemini blocked the prompt.
-    if not _is_message(data[-1] if isinstance(data, list) and data else data) or (turns := read_turns(data)) is None:
+    data = _data(value)
+    if is_reply and isinstance(data, dict):
+        data = field(data, "body") or data  # OpenAI's batch output.
+        refused = field(data, "error", "prompt_feedback", "promptFeedback")
+        if (replies := field(data, "choices", "candidates")) == [] or (isinstance(refused, dict) and not replies):
+            return {role: None}
+    if not _is_message(data, strictly=isinstance(value, str) and not is_reply) or (turns := read_turns(data)) is None:
         return {}
     if role == "prompt":
         return _of_request(turns)
     if not turns:
         return {role: None}
+    if role == "response":  # An agent may hand back the whole conversation.
+        turns = turns[_last_prompt(turns) + 1 :] or turns[-1:]
     *steps, last = turns
     cells = {role: "" if last.role == "tool" else last.text}
-    calls = {_CALLS_OF[role]: _calls(turns)} if role in _CALLS_OF and _calls(turns) else {}
+    calls = {_CALLS_OF[role]: _calls(turns)} if role in _CALLS_OF else {}
     events = _events(turns) if role == "response" and steps else {}
     return cells | calls | events
 
 
-def _is_message(data: object) -> bool:
-    if not isinstance(data, dict):
-        return False
-    spoken = data.get("role") in ("system", "developer", "user", "assistant", "model", "tool")
-    replies = field(data, "choices", "candidates")
-    replied = isinstance(replies, list) and all(
-        isinstance(field(reply, "message", "content"), dict) or field(reply, "finish_reason", "finishReason")
-        for reply in replies
-    )
-    parts = field(data, "parts")
-    written = isinstance(parts, list) and any(field(part, "text") is not None for part in parts)
-    return (spoken and bool({"content", "parts", "tool_calls"} & data.keys())) or replied or written
+def _is_message(data: object, *, strictly: bool) -> bool:
+    """`strictly` is for text, where a role and its content may be just the JSON that a model was asked for."""
+    last = structured(data[-1]) if isinstance(data, list) and data else data
+    parts, replies = field(last, "parts"), field(last, "choices", "candidates")
+    if isinstance(parts, list) and any(field(structured(part), "text") is not None for part in parts):
+        return True
+    if isinstance(replies, list) and replies:
+        reply = structured(replies[0])
+        return isinstance(field(reply, "message", "content"), dict) or bool(field(reply, *_FINISH))
+    spoken = field(last, "role") in ("system", "developer", "user", "assistant", "model", "tool")
+    return spoken and not strictly and any(key in last for key in ("content", "parts", "tool_calls"))  # type: ignore[operator]
 
 
 def _of_request(turns: list[Turn]) -> Cells:
@@ -113,7 +121,7 @@ def _of_request(turns: list[Turn]) -> Cells:
     cells: Cells = {}
     if turns and turns[-1].role == "assistant":
         *turns, hoped = turns
-        cells = {"reference": hoped.text} | ({"reference_tool_calls": as_calls(hoped.calls)} if hoped.calls else {})
+        cells = {"reference": hoped.text, "reference_tool_calls": as_calls(hoped.calls)}
     asked = _last_prompt(turns)
     steps = turns[asked + 1 :]
     return cells | _inputs(turns, asked) | ({"intermediate_events": as_messages(steps)} if steps else {})
@@ -121,7 +129,7 @@ def _of_request(turns: list[Turn]) -> Cells:
 
 def _of_trace(turns: list[Turn], response: str | None, has_response: bool) -> Cells:
     """What happened. The prompt is the last thing that the user asked and the agent took up."""
-    cells: Cells = {"tool_calls": _calls(turns)} if _calls(turns) or not has_response or response is not None else {}
+    cells: Cells = {"tool_calls": _calls(turns)} if response is not None or not has_response else {}
     spoken = [n for n, turn in enumerate(turns) if turn.role in ("assistant", "tool")]
     if not spoken or (has_response and turns[-1].role == "user" and turns[spoken[-1]].text != response):
         return _of_request(turns) | (cells if spoken else {})  # The response answers the last turn.
@@ -158,7 +166,8 @@ def _calls(turns: list[Turn]) -> list[dict[str, Any]]:
 
 def _declared(record: object) -> Cells:
     """The tools of a request, or the instructions and tools of the agents in Vertex agent data."""
-    agents = [structured(agent) for agent in (field(record, "agents") or {}).values()]
+    agents = field(record, "agents") or []
+    agents = [structured(agent) for agent in (agents.values() if isinstance(agents, dict) else agents)]
     tools = [tool for owner in (record, *agents) for tool in field(owner, "tools") or ()]
     cells = {"system": "\n\n".join(_instructions(agents)), "tools": tools}
     return {role: cell for role, cell in cells.items() if cell}
@@ -174,14 +183,24 @@ def _holds_requests(dataset: Dataset) -> bool:
     """A `request` of plain text beside a `prompt` is only a note of what was sent."""
     if "request" not in dataset or "request" in dataset.roles.values():
         return False
-    first = next((cell for cell in dataset.frame["request"] if not is_missing(cell)), None)
-    return "prompt" not in dataset or read_turns(first) is not None
+    return "prompt" not in dataset or read_turns(_data(_first(dataset.frame["request"]))) is not None
 
 
-def _holds_objects(dataset: Dataset, role: str) -> bool:
-    if role not in dataset or isinstance((cells := dataset.frame[dataset.roles[role]]).dtype, pd.StringDtype):
-        return False
+def _holds_messages(dataset: Dataset, role: str) -> bool:
+    """Whether the column is worth reading cell by cell. Most hold plain text, and must cost nothing."""
+    cells = dataset.frame[dataset.roles[role]]
+    if isinstance(first := _first(cells), str) and _is_message(_parsed(first), strictly=True):
+        return True
     if not pd.api.types.infer_dtype(cells, skipna=True).startswith(("mixed", "unknown")):
         return False
-    heads = (cell[0] if isinstance(cell, list) and cell else cell for cell in dataset.values(role))
-    return any(not isinstance(head, str | int | float | None) for head in heads)
+    return any(_is_message(structured(cell), strictly=False) for cell in cells if not isinstance(cell, str))
+
+
+def _first(cells: "pd.Series[Any]") -> object:
+    return next((cell for cell in cells if not is_missing(cell)), None)
+
+
+def _data(cell: object) -> object:
+    """A sheet holds a structure as JSON, or as Python prints it."""
+    parsed = _parsed(cell) if isinstance(cell, str) else structured(cell)
+    return cell if parsed is None else parsed

@@ -11,15 +11,16 @@ from unicodedata import normalize
 from pydantic import NonNegativeFloat, field_validator, model_validator
 
 from evalkit.data.cells import as_text
-from evalkit.data.dataset import Row
+from evalkit.data.dataset import Row, missing_cell
 from evalkit.errors import RowError
 from evalkit.metrics.computed import PASSED, ComputedMetric, short
+from evalkit.metrics.overlap.pairs import references_in
 from evalkit.metrics.verdict import PASS_OR_FAIL, Scale, Verdict
 
 _PATTERN_SECONDS = 1
 _NUMBER = re.compile(
     r"""
-    (?P<sign> (?<![\w)%]) [-−] [$€£¥₩]? )?      # a hyphen between two things is no sign
+    (?P<sign> (?<![A-Za-z\d)%]) [-−] [$€£¥₩]? )?      # a hyphen between two things is no sign
     (?P<size> (?: \d{1,3} (?:,\d{3})+ (?!\d) | \d+ ) (?:\.\d+)? | (?<![\w.]) \.\d+ )
     (?P<power> [eE] [-+]? \d{1,3} (?!\d) )?
     (?: / (?P<below> [1-9]\d* ) )?
@@ -108,7 +109,7 @@ class RegexMetric(_Check):
 
     def score_one(self, row: Row) -> Verdict:
         pattern = _compiled(row.text("pattern") if self.pattern is None else self.pattern)
-        response = normalize("NFC", row.text("response"))
+        response = row.text("response")
         find, text = (pattern.fullmatch, response.strip()) if self.full_match else (pattern.search, response)
         try:
             return PASSED if find(text, timeout=_PATTERN_SECONDS) else short(f"No match for {pattern.pattern}")
@@ -157,7 +158,8 @@ class JsonMetric(_Check):
     """1 if the response is JSON and nothing else.
 
     >>> import evalkit as ek
-    >>> ek.evaluate([{"response": '{"a": 1}'}, {"response": "{'a': 1}"}], "json_valid").table["json_valid/score"].tolist()
+    >>> rows = [{"response": '{"a": 1}'}, {"response": "{'a': 1}"}]
+    >>> ek.evaluate(rows, "json_valid").table["json_valid/score"].tolist()
     [1.0, 0.0]
     """
 
@@ -231,10 +233,8 @@ class JsonSchemaMetric(JsonMetric):
 
 
 def _references(row: Row) -> list[str]:
-    cell = row.get("reference")
-    texts = map(as_text, cell) if isinstance(cell, list) else [row.text("reference")]
-    if not (references := [text.strip() for text in texts if text and text.strip()]):
-        raise RowError(f"The reference is empty: column {row.dataset.column('reference')!r} has no text in this row.")
+    if not (references := [text.strip() for text in references_in(row.get("reference")) if text.strip()]):
+        raise RowError(missing_cell(row.dataset, "reference"))
     return references
 
 

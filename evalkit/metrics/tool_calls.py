@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar, Literal
-from unicodedata import normalize
 
 from evalkit.data.conversations import ToolCall, read_tool_calls, structured
 from evalkit.data.dataset import Dataset, Row, missing_cell
@@ -182,8 +181,6 @@ def _wanted(row: Row) -> Calls:
 
 def _comparable(value: Any) -> Hashable:
     """Equal where JSON values are: 1 is 1.0 but not true, and keys have no order. A null argument is an absent one."""
-    if isinstance(value, str):
-        return normalize("NFC", value)
     if isinstance(value, dict):
         return frozenset((key, _comparable(each)) for key, each in value.items() if each is not None)
     if isinstance(value, list):

@@ -3,22 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import comb
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from evalkit.data.dataset import Dataset, Row
+from evalkit.data.dataset import Dataset, missing_cell
 from evalkit.data.identity import input_keys, row_keys, text_keys
-from evalkit.errors import RowError
-from evalkit.metrics.computed import ComputedMetric
-from evalkit.metrics.verdict import PASS_OR_FAIL, Scale, Scores, Verdict
+from evalkit.data.numbers import as_numbers
+from evalkit.metrics.metric import BatchMetric
+from evalkit.metrics.verdict import PASS_OR_FAIL, Scale, Scores
 
 _OUTCOMES = ("passed", "success", "reward")
 _LARGE_K = (20, 50, 100, 200, 500, 1000)
 
 
-class TrialsMetric(ComputedMetric):
+class TrialsMetric(BatchMetric):
     """Whether each trial passed, with pass@k (any of k trials passes) and pass^k (all k do) in `Result.metrics`.
 
     Trials of one task share a `group`, or else their inputs. Both figures are unbiased estimates, averaged over tasks.
@@ -31,7 +32,6 @@ class TrialsMetric(ComputedMetric):
     """
 
     kind: ClassVar[str] = "trials"
-    details: ClassVar[tuple[str, ...]] = ()
 
     outcome: str | None = None
     """The column that says how a trial went, such as "exact_match/score". By default passed, success or reward."""
@@ -52,16 +52,15 @@ class TrialsMetric(ComputedMetric):
     def scale(self) -> Scale:
         return PASS_OR_FAIL
 
-    def score_one(self, row: Row) -> Verdict:
-        (column,) = self.reads(row.dataset)
-        text = row.text(column).strip().lower()
-        try:
-            outcome = float({"true": "1", "false": "0"}.get(text, text))
-        except ValueError:
-            outcome = np.nan
-        if np.isnan(outcome):
-            raise RowError(f"Column {column!r} must hold a number, true or false, and here it has {text[:40]!r}.")
-        return Verdict(float(outcome >= self.threshold))
+    def prepare(self, dataset: Dataset) -> Self:
+        self._outcomes(dataset)  # Refuses a column that holds something else.
+        return self
+
+    def score_batch(self, rows: Dataset) -> Scores:
+        outcomes = self._outcomes(rows)
+        gaps = np.isnan(outcomes)
+        errors = np.where(gaps, missing_cell(rows, *self.reads(rows)), None)  # type: ignore[call-overload]
+        return Scores(np.where(gaps, np.nan, outcomes >= self.threshold), errors)
 
     def tally(self, rows: Dataset, scores: Scores) -> pd.DataFrame:
         """Trials and passes per task."""
@@ -81,3 +80,7 @@ class TrialsMetric(ComputedMetric):
             if total < len(tasks):
                 figures[f"tasks@{k}"] = total  # The others have fewer than k scored trials.
         return {f"{self.name}/{name}": value for name, value in figures.items()}
+
+    def _outcomes(self, rows: Dataset) -> NDArray[np.float64]:
+        (name,) = self.reads(rows)
+        return as_numbers(rows.frame[rows.roles.get(name, name)])

@@ -13,3 +13,7 @@ instruction: >-
   events and the history are the truth about what happened: check the answer's facts against them. An item that
   depends on something that did not arise is met.
 inputs: ["system?", "tools?", "history?", prompt, "intermediate_events?", response]
+embedded_items:
+  - The response deals with what the user asked, or says why it cannot.
+  - The facts in the response agree with the tool results.
+  - The response claims no action that was not carried out.

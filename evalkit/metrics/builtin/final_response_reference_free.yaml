@@ -1,7 +1,7 @@
 kind: checklist
 description: The share of a checklist, your stored one or else one written for the prompt, that an agent's answer passes.
 tasks: [agent]
-#prefers_stored: true
+prefers_stored: true
 writing: >-
   An agent with tools will act on this prompt and then answer the user. List what its final answer must do to serve
   them: address each part of the request, state the outcome plainly, give the details that they need to go on, and
@@ -10,3 +10,6 @@ writing: >-
   the good answer. Write two to six items.
 instruction: Decide whether the response, an agent's final answer to the user, meets each requirement.
 inputs: ["system?", "history?", prompt, response]
+embedded_items:
+  - "{requests}"
+  - The response is a sensible and correct reply to the prompt.

@@ -2,7 +2,7 @@ kind: rating
 description: How fully the response carries out the instruction.
 tasks: [text_generation]
 built_in: true
-#needs_one_of: [prompt, reference]
+needs_one_of: [prompt, reference]
 prompt_template:
   instruction: >-
     Rate how fully the response carries out the instruction in the prompt. A reference, if there is one, shows what

@@ -1,7 +1,7 @@
 kind: claims
 description: The share of an agent's claims that its tool results, its setup or the user's words support. Higher is better.
 tasks: [agent]
-#needs_one_of: [intermediate_events, context, history, system, tool_calls]
+needs_one_of: [intermediate_events, context, history, system, tool_calls]
 instruction: >-
   Each item is a sentence from an agent's answer. Its sources are the tool results in the intermediate events and the
   history, the system instruction, the tool descriptions, any context, and what the user said. What the agent itself

@@ -9,3 +9,5 @@ writing: >-
 instruction: >-
   Decide whether the response obeys each instruction to the letter. Count where there is a number. Whether the
   content is true or well written does not matter here.
+embedded_items:
+  - "{requests}"

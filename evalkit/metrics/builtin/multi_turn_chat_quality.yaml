@@ -2,7 +2,7 @@ kind: rating
 description: How well the latest response serves the user, given the conversation so far.
 tasks: [conversation]
 built_in: true
-#needs_one_of: [history]
+needs_one_of: [history]
 prompt_template:
   instruction: >-
     Rate the response as the latest reply in this conversation. Earlier replies in the history are background: they

@@ -1,7 +1,7 @@
 kind: checklist
 description: The share of a checklist, written from the whole conversation, that the latest response passes.
 tasks: [conversation]
-#needs_one_of: [history]
+needs_one_of: [history]
 writing: >-
   The history holds the earlier turns of a conversation, and the prompt is the user's latest. List what a good reply
   to that latest turn must do. Cover its requests and constraints, then earlier instructions that still hold, what its
@@ -11,3 +11,7 @@ writing: >-
 instruction: >-
   Decide whether the response, the latest reply in this conversation, meets each requirement. Earlier replies in the
   history are background: they earn it neither credit nor blame.
+embedded_items:
+  - "{requests}"
+  - The response is a sensible and correct reply to the prompt.
+  - The response is consistent with the earlier turns of the conversation.

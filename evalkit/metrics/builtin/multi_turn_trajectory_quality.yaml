@@ -1,7 +1,7 @@
 kind: checklist
 description: The share of a checklist on order, economy and recovery that an agent's path through a conversation passes.
 tasks: [agent]
-#needs_one_of: [history, intermediate_events]
+needs_one_of: [history, intermediate_events]
 written_from: ["system?", "tools?", "history?", prompt]
 writing: >-
   The history and the prompt hold a user's conversation with an agent. Work out the user's goals from their own turns,
@@ -14,3 +14,6 @@ instruction: >-
   the steps that it took, not whether they happened to succeed. An item that depends on something that did not arise
   is met.
 inputs: ["system?", "tools?", "history?", prompt, "intermediate_events?", response]
+embedded_items:
+  - The agent gathered the facts that it needed before acting on them.
+  - The agent repeated no step needlessly.

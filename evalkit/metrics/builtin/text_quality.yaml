@@ -11,3 +11,7 @@ instruction: >-
   Decide whether the writing of the response meets each requirement. Judge the language only: wrong facts that are
   well written pass.
 inputs: ["system?", "history?", prompt, response]
+embedded_items:
+  - The response has correct grammar and spelling.
+  - The response is worded naturally.
+  - The response puts its points in a clear order, without repeating itself.

@@ -9,6 +9,10 @@ writing: >-
   user first, make that an item instead of demanding a call. Do not demand again a call that the history already
   holds, or one route where several would do. Each item tests one thing, and yes is the good answer. Write two to six.
 instruction: >-
-  Decide whether the agent's tool calls meet each requirement. The tool calls are all that it made, in order; an empty
-  list means none. Judge the calls, not the wording of its answer. A tool that failed on a right call is not its fault.
+  Decide whether the agent's tool calls meet each requirement. The tool calls are all that it made, in order; if that
+  is empty it made none. Judge the calls, not the wording of its answer. A tool that failed on a right call is not its fault.
 inputs: ["system?", "tools?", "history?", prompt, "intermediate_events?", tool_calls]
+embedded_items:
+  - The tools called are the ones that the request needs.
+  - The arguments of the calls match what the user said or a tool returned.
+  - No call is needless.

@@ -2,7 +2,7 @@
 
 import ast
 import json
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, field_validator
 
@@ -10,9 +10,11 @@ from evalkit.data.conversations import structured
 from evalkit.data.dataset import Dataset, Row
 from evalkit.data.roles import ROLES
 from evalkit.data.rubric_groups import read_groups
-from evalkit.errors import RowError
+from evalkit.errors import InputError
+from evalkit.judges.loop import refuse_on_loop, submit
 from evalkit.metrics.custom import CustomMetric, Instance
 from evalkit.metrics.metric import RowMetric
+from evalkit.metrics.sandbox.pool import pool
 from evalkit.metrics.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -43,6 +45,7 @@ class SandboxMetric(CustomMetric, RowMetric):
     @classmethod
     def _defines_evaluate(cls, source: str) -> str:
         try:
+            compile(source, "source", "exec")
             nodes = list(ast.walk(ast.parse(source)))
         except SyntaxError as error:
             raise ValueError(f"Line {error.lineno} is not valid Python: {error.msg}.") from None
@@ -52,20 +55,25 @@ class SandboxMetric(CustomMetric, RowMetric):
             raise ValueError("The source must define a function evaluate(instance).")
         return source
 
-    def prepare(self) -> None:
-        from evalkit.metrics.sandbox.pool import check
+    def prepare(self, dataset: Dataset) -> Self:
+        async def start() -> None:
+            async with pool().lend(self.remote_custom_function):
+                pass
 
-        check(self.name, self.remote_custom_function)
+        refuse_on_loop()
+        try:
+            submit(start()).result()
+        except InputError as problem:
+            raise InputError(f"{self.name}: {problem}") from None
+        return self
 
     async def score_row(self, row: Row, gateway: "Gateway") -> Verdict:
-        from evalkit.metrics.sandbox.pool import run
-
         instance = self.instance(row)
-        payload = json.dumps(instance | _vertex_fields(instance, row.dataset), default=str, skipkeys=True).encode()
-        outcome = await run(self.remote_custom_function, payload, self.timeout, lambda: gateway.halted)
-        if "error" in outcome:
-            raise RowError(str(outcome["error"])[:1000])
-        return self.verdict(outcome.get("returned"))
+        async with pool().lend(self.remote_custom_function) as sandbox:
+            if gateway.halted:
+                raise gateway.halted
+            given = json.dumps(instance | _vertex_fields(instance, row.dataset), default=str, skipkeys=True)
+            return self.verdict(await sandbox.run(given.encode(), self.timeout))
 
 
 def _vertex_fields(instance: Instance, dataset: Dataset) -> Instance:
