@@ -179,7 +179,7 @@ class RowMetric(Metric):
 
     uses_judge: ClassVar[bool] = False
 
-    def calls_per_row(self) -> tuple[int, int]:
+    def calls_per_row(self, votes: int) -> tuple[int, int]:
         """The least and most judge calls for one row, for a metric that a forecast cannot rehearse."""
         return 0, 0
 
