@@ -7,6 +7,7 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalkit.data.conversations import transcript
@@ -44,7 +45,7 @@ def text_keys(dataset: Dataset, names: Sequence[str]) -> Keys:
             blake2b(f"{name}\0{normalize('NFC', text).strip()}".encode(errors="surrogatepass"), digest_size=8).digest()
             if text
             else bytes(8)
-            for text in (*texts, "")  # A gap has code -1, so it takes the last.
+            for text in (*texts.tolist(), "")  # A gap has code -1, so it takes the last.
         ]
         keys += np.frombuffer(b"".join(digests), "<u8")[codes]
     return keys
@@ -103,7 +104,8 @@ def cluster_keys(dataset: Dataset, names: Sequence[str]) -> Keys:
     keys = np.zeros(len(dataset), np.uint64)
     for name in names:
         codes, texts = _distinct(dataset, name)
-        hashes = pd.util.hash_array(np.asarray(texts, object), categorize=False)
+        encoded = np.array([text.encode(errors="surrogatepass") for text in texts.tolist()], object)
+        hashes = pd.util.hash_array(encoded, categorize=False)
         keys = _mix(np.append(hashes, np.uint64(0))[codes], keys)
     return keys
 
@@ -171,7 +173,7 @@ def _inputs(dataset: Dataset, system_varies: bool | None = None) -> list[str]:
     return [*names, "system"] if system_varies else names
 
 
-def _distinct(dataset: Dataset, name: str) -> tuple[Positions, Sequence[str]]:
+def _distinct(dataset: Dataset, name: str) -> tuple[Positions, "pd.Index[str]"]:
     """A code per row, -1 for a gap, and the text of each code."""
     column = dataset.column(name)
     if name in ("history", "messages"):
@@ -179,10 +181,12 @@ def _distinct(dataset: Dataset, name: str) -> tuple[Positions, Sequence[str]]:
         cells = pd.Series([transcript(value, "user") for value in dataset.values(name)], dtype=object)
     elif column is not None and isinstance(dataset.frame[column].dtype, pd.StringDtype):
         cells = dataset.frame[column]
+    elif column is not None and pd.api.types.is_integer_dtype(dataset.frame[column]):
+        codes, numbers = pd.factorize(dataset.frame[column])
+        return codes, pd.Index(pa.array(numbers).cast(pa.large_string()), dtype="str")
     else:
         cells = pd.Series(dataset.texts(name), dtype=object)
-    codes, texts = pd.factorize(cells)
-    return codes, texts  # type: ignore[return-value]
+    return pd.factorize(cells)
 
 
 def _repeat_numbers(dataset: Dataset, keys: Keys) -> Keys:

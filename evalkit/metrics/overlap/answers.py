@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 from types import SimpleNamespace
-from typing import ClassVar
 
 import numpy as np
 
@@ -24,7 +23,7 @@ class ExactMatch(BatchMetric):
     """
 
     kind = "exact_match"
-    portable: ClassVar[bool] = True
+    portable = True
 
     @property
     def scale(self) -> Scale:
@@ -47,7 +46,7 @@ class TokenF1(BatchMetric):
     """
 
     kind = "token_f1"
-    portable: ClassVar[bool] = True
+    portable = True
 
     def score_batch(self, rows: Dataset) -> Scores:
         pairs = Pairs.of(rows)
@@ -69,7 +68,7 @@ class Meteor(BatchMetric):
     """
 
     kind = "meteor"
-    portable: ClassVar[bool] = True
+    portable = True
 
     def score_batch(self, rows: Dataset) -> Scores:
         from nltk.translate.meteor_score import single_meteor_score

@@ -1,6 +1,7 @@
 """A batch's responses, each set beside each of its references."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from unicodedata import normalize
 from weakref import WeakKeyDictionary
 
@@ -15,6 +16,7 @@ from evalkit.metrics.overlap.tokens import Tokens, bounds_of, numbered, tokenize
 from evalkit.metrics.verdict import Scores
 
 _OF_BATCH: WeakKeyDictionary[Dataset, "Pairs"] = WeakKeyDictionary()
+_composed = partial(normalize, "NFC")
 
 
 class Pairs:
@@ -27,26 +29,32 @@ class Pairs:
         return _OF_BATCH[rows]
 
     def __init__(self, rows: Dataset) -> None:
+        responses, references = rows.values("response"), rows.values("reference")
         self.errors = np.full(len(rows), None, object)
-        texts: list[str] = []
-        rows_of_pairs: list[int] = []
-        for row, (response, cell) in enumerate(zip(rows.values("response"), rows.values("reference"), strict=True)):
-            if type(response) is str and type(cell) is str:
-                texts += response, cell
-                rows_of_pairs.append(row)
-            elif (response := as_text(response)) is None:
-                self.errors[row] = missing_cell(rows, "response")
-            elif references := references_in(cell):
-                texts += (text for reference in references for text in (response, reference))
-                rows_of_pairs += [row] * len(references)
-            else:
-                self.errors[row] = missing_cell(rows, "reference")
-        self.texts = [normalize("NFC", text) for text in texts]
-        """Each pair's response, then its reference."""
-        self.rows, self.references = np.unique(np.array(rows_of_pairs, np.intp), return_counts=True)
-        """The rows that can be scored, and how many references each has."""
+        counts = np.ones(len(rows), np.intp)
+        if {*map(type, responses), *map(type, references)} == {str}:
+            texts = list(map(_composed, chain.from_iterable(zip(responses, references, strict=True))))
+        else:
+            texts = []
+            for row, (response, own) in enumerate(
+                zip(rows.texts("response"), map(references_in, references), strict=True)
+            ):
+                if response is None or not own:
+                    self.errors[row], counts[row] = (
+                        missing_cell(rows, "response" if response is None else "reference"),
+                        0,
+                    )
+                else:
+                    texts += (text for reference in own for text in (response, reference))
+                    counts[row] = len(own)
+        self.texts = texts
+        """Each pair's response, then its reference, in Unicode's composed form."""
+        self.rows = np.flatnonzero(counts)
+        """The rows that can be scored."""
+        self.references = counts[self.rows]
+        """How many references each of those has."""
         self.first = bounds_of(self.references)[:-1]
-        """The first pair of each of those rows."""
+        """The first pair of each."""
         self._overlaps: dict[tuple[Tokenizer, bool], Overlap] = {}
 
     def __len__(self) -> int:
@@ -93,7 +101,8 @@ class Pairs:
 
 def references_in(cell: object) -> list[str]:
     """The references in a cell. A list of texts or numbers holds several; any other value is one."""
-    value = plain(cell)
+    if isinstance(value := plain(cell), str):
+        return [value]
     several = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
     return [text for text in map(as_text, value if several else [value]) if text is not None]  # type: ignore[arg-type]
 

@@ -1,6 +1,6 @@
 """ROUGE: how much of a reference's wording a response repeats."""
 
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -31,7 +31,7 @@ class Rouge(BatchMetric):
     """
 
     kind = "rouge"
-    portable: ClassVar[bool] = True
+    portable = True
 
     rouge_type: RougeType = "rougeLsum"
     """Runs of 1 to 9 tokens, the longest common subsequence of the texts (`rougeL`), or that of their lines."""

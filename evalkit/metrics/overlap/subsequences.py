@@ -10,7 +10,6 @@ from rapidfuzz.process import cpdist
 
 from evalkit.data.dataset import Positions
 from evalkit.metrics.overlap.ngrams import Overlap
-from evalkit.metrics.overlap.tokens import slices
 
 Line = list[int]
 
@@ -22,9 +21,9 @@ def lcs_lengths(overlap: Overlap, wanted: Positions) -> Positions:
     """For each wanted pair, the length of the longest common subsequence."""
     # A token that one side lacks is in no common subsequence. The rest become characters, for rapidfuzz.
     kept = overlap.shared(1).start
-    spelled = overlap.symbols.take(kept).astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    bounds = np.searchsorted(kept, overlap.tokens.bounds)
-    responses, references = (slices(spelled, bounds[text], bounds[text + 1]) for text in (2 * wanted, 2 * wanted + 1))
+    parted = np.insert(overlap.symbols.take(kept), np.searchsorted(kept, overlap.tokens.bounds[1:]), 0)
+    texts = np.array(parted.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass").split("\0"), object)
+    responses, references = texts[2 * wanted].tolist(), texts[2 * wanted + 1].tolist()
     return np.asarray(cpdist(responses, references, scorer=LCSseq.similarity, dtype=np.int64), np.intp)
 
 
@@ -33,7 +32,7 @@ def union_lcs_lengths(overlap: Overlap, wanted: Positions) -> Positions:
 
     A reference token is a hit if it is in its line's longest common subsequence with any line of the response.
     """
-    line_starts = np.flatnonzero(overlap.tokens.opens_line)
+    line_starts = np.flatnonzero(overlap.tokens.opens_line())
     first_line = np.searchsorted(line_starts, overlap.tokens.bounds)
     several_lines = (np.diff(first_line).reshape(-1, 2)[wanted] > 1).any(axis=1)
     hits = np.empty(len(wanted), np.intp)
@@ -51,23 +50,26 @@ def _lines(overlap: Overlap, line_starts: Positions) -> list[Line]:
     """Every line's shared tokens. In a response, a 0 stands for each stretch of others, which can break a tie."""
     tokens, shared = overlap.tokens, overlap.symbols > 0
     in_response = np.repeat(np.arange(len(tokens.lengths)) % 2 == 0, tokens.lengths)
-    follows_shared = np.roll(shared, 1) & ~tokens.opens_line
+    follows_shared = np.roll(shared, 1)
+    follows_shared[line_starts] = False
     kept = np.flatnonzero(shared | (in_response & follows_shared))
     symbols = overlap.symbols.take(kept).tolist()
     return [symbols[start:end] for start, end in pairwise([*np.searchsorted(kept, line_starts).tolist(), len(kept)])]
 
 
 def _hits(response: Sequence[Line], reference: Sequence[Line]) -> int:
-    found: Counter[int] = Counter()
+    unused = Counter(chain.from_iterable(response))  # Each token of the response can make only one hit.
+    hits = 0
     for lines in _packs(reference):
         pack, union = _Pack(lines), 0
         for line in response:
             union |= pack.subsequence(line)
         for symbol, places in pack.places.items():
-            found[symbol] += (places & union).bit_count()
-    # A response token may be used for only as many hits as it has occurrences.
-    available = Counter(chain.from_iterable(response))
-    return sum([min(count, available[symbol]) for symbol, count in found.items()])
+            if found := places & union:
+                used = min(found.bit_count(), unused[symbol])
+                unused[symbol] -= used
+                hits += used
+    return hits
 
 
 def _packs(lines: Sequence[Line]) -> Iterator[list[Line]]:
@@ -91,12 +93,12 @@ class _Pack:
     """
 
     def __init__(self, lines: Sequence[Line]) -> None:
-        self.places: dict[int, int] = {}
-        self._tokens, bit = 0, 1
+        places: dict[int, int] = {}
+        self.places, self._tokens, bit = places, 0, 1
         for line in lines:
             first = bit
             for symbol in line:
-                self.places[symbol] = self.places.get(symbol, 0) | bit
+                places[symbol] = places.get(symbol, 0) | bit
                 bit <<= 1
             self._tokens |= bit - first
             bit <<= 1
@@ -138,19 +140,20 @@ class _Pack:
             taken, ahead = self._trace(later, self._last_column(earlier, column), ahead)
             also_taken, ahead = self._trace(earlier, column, ahead)
             return taken | also_taken, ahead
-        taken, tokens, reaches = 0, self._tokens, self._reaches
-        for match, level in zip(reversed(matches), reversed(self._columns(matches, column)), strict=True):
-            ahead &= match | (level ^ tokens)
-            # Keep, in each line, everything up to the last of those stops.
+        taken, tokens, reaches, columns = 0, self._tokens, self._reaches, self._columns(matches, column)
+        for match in reversed(matches):
+            stops = ahead & (match | (columns.pop() ^ tokens))
+            if not stops:
+                return taken, 0
+            # In each line, what is before the last stop stays ahead, and so does that stop unless it is taken.
             if self._one_line:
-                ahead = (1 << ahead.bit_length()) - 1
+                before = (1 << (stops.bit_length() - 1)) - 1
             else:
+                before = (stops >> 1) & tokens
                 for distance, reaching in reaches:
-                    ahead |= (ahead >> distance) & reaching
-            if match:
-                stopped_on_match = (ahead ^ ((ahead >> 1) & ahead)) & match
-                taken |= stopped_on_match
-                ahead ^= stopped_on_match
-            if not ahead:
-                break
+                    before |= (before >> distance) & reaching
+            ahead = before | stops
+            if last_matches := (ahead ^ before) & match:
+                taken |= last_matches
+                ahead ^= last_matches
         return taken, ahead

@@ -10,16 +10,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalkit.data.dataset import Positions
-from evalkit.metrics.overlap.characters import code_points, token_spans
+from evalkit.metrics.overlap.characters import Codes, code_points, token_spans
 from evalkit.metrics.overlap.tokenizers import Tokenizer
 
 _SHORTEST_STEMMED = 4  # As in rouge-score.
 _STEMS_KEPT = 2**17
 
-# UTF-8 never uses the bytes FE and FF, so keys that are padded or tagged with them cannot be mistaken for text.
-_KEY_BYTES = 8
-_PADDING = np.array([2**64 - 256**length for length in range(_KEY_BYTES + 1)], np.uint64)
-_LONG_TAG = np.uint64(0xFE << 56)
+_KEY_LETTERS = 8
+_LETTER_MASKS = np.array([256**length - 1 for length in range(_KEY_LETTERS + 1)], np.uint64)
+_NOT_ASCII = 0x80
+_ANY_NOT_ASCII = np.uint64(int.from_bytes([_NOT_ASCII] * _KEY_LETTERS))
+_CHARACTER_TAG, _WORD_TAG = np.uint64(0x80 << 56), np.uint64(0xC0 << 56)  # No key of ASCII letters has these bits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +32,10 @@ class Tokens:
     distinct: int
     bounds: Positions
     """Text `n` has the tokens from `bounds[n]` up to `bounds[n + 1]`."""
-    opens_line: NDArray[np.bool_]
     spell: Callable[[], list[str]]
-    """Gives the text of each id. Few metrics need it, so it is worked out on request."""
+    """Gives the text of each id. Few metrics need this or the next, so they are worked out on request."""
+    opens_line: Callable[[], NDArray[np.bool_]]
+    """Gives, for each token, whether it is the first on its line."""
 
     @cached_property
     def lengths(self) -> Positions:
@@ -44,7 +46,7 @@ class Tokens:
         lengths = self.lengths[texts]
         bounds = bounds_of(lengths)
         sources = np.repeat(self.bounds[texts] - bounds[:-1], lengths) + np.arange(bounds[-1])
-        return replace(self, ids=self.ids.take(sources), bounds=bounds, opens_line=self.opens_line.take(sources))
+        return Tokens(self.ids.take(sources), self.distinct, bounds, self.spell, lambda: self.opens_line()[sources])
 
     def stemmed(self) -> "Tokens":
         stem = porter_stemmer()
@@ -63,16 +65,20 @@ def tokenize(texts: Sequence[str], tokenizer: Tokenizer) -> Tokens:
     if (ends - starts).max(initial=1) == 1:
         ids, distinct = _number_characters(codes.take(starts))
     else:
-        ids, distinct = _number_words(joined, starts, ends)
+        ids, distinct = _number_words(codes, starts, ends)
 
     def spell() -> list[str]:
         examples = np.empty(distinct, np.intp)
         examples[ids] = np.arange(len(ids))
-        return slices(joined, starts[examples], ends[examples])
+        spans = zip(starts[examples].tolist(), ends[examples].tolist(), strict=True)
+        return [joined[start:end] for start, end in spans]
 
-    opens_line = np.zeros(len(ids) + 1, bool)
-    opens_line[np.searchsorted(starts, np.flatnonzero(codes == ord("\n")))] = True
-    return Tokens(ids, distinct, np.searchsorted(starts, edges), opens_line[:-1], spell)
+    def opens_line() -> NDArray[np.bool_]:
+        opens = np.zeros(len(ids) + 1, bool)
+        opens[np.searchsorted(starts, np.flatnonzero(codes == ord("\n")))] = True
+        return opens[:-1]
+
+    return Tokens(ids, distinct, np.searchsorted(starts, edges), spell, opens_line)
 
 
 @cache
@@ -87,42 +93,41 @@ def bounds_of(lengths: Positions) -> Positions:
     return np.concatenate([[0], np.cumsum(lengths)])
 
 
-def slices(text: str, starts: Positions, ends: Positions) -> list[str]:
-    return [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-
-
 def numbered(texts: Sequence[str]) -> tuple[Positions, list[str]]:
     """A number for each text, and the text of each number."""
     numbers: dict[str, int] = {}
     return np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.intp), list(numbers)
 
 
-def _number_characters(codes: NDArray[np.uint32]) -> tuple[Positions, int]:
+def _number_characters(codes: Codes) -> tuple[Positions, int]:
     present = np.flatnonzero(np.bincount(codes))
     ids = np.empty(codes.max(initial=0) + 1, np.intp)
     ids[present] = np.arange(len(present))
     return ids.take(codes), len(present)
 
 
-def _number_words(text: str, starts: Positions, ends: Positions) -> tuple[Positions, int]:
-    """Number the words at these spans. Most fit in one integer, which hashes three times as fast as a string."""
-    encoded = text.encode(errors="surrogatepass") + bytes(_KEY_BYTES)
-    if not text.isascii():
-        opens_character = (np.frombuffer(encoded, np.uint8) & 0b1100_0000) != 0b1000_0000
-        offsets = np.flatnonzero(opens_character)
-        starts, ends = offsets.take(starts), offsets.take(ends)
+def _number_words(codes: Codes, starts: Positions, ends: Positions) -> tuple[Positions, int]:
+    """Number the tokens at these spans by way of an integer key each, which hashes three times as fast as text.
+
+    A short ASCII word's key is its letters, a single character's is its code, and only the rest are hashed as text.
+    """
     lengths = ends - starts
-    eight_bytes_from = np.ndarray(len(encoded) - _KEY_BYTES, "<u8", encoded, strides=(1,))
-    keys = eight_bytes_from[starts] | _PADDING.take(lengths, mode="clip")
-    if (long := np.flatnonzero(lengths > _KEY_BYTES)).size:
-        keys[long] = _number_long_words(encoded, starts[long], ends[long]) | _LONG_TAG
+    letters = np.zeros(len(codes) + _KEY_LETTERS, np.uint8)
+    np.minimum(codes, _NOT_ASCII, out=letters[: len(codes)], casting="unsafe")
+    np.putmask(letters, letters == 0, _NOT_ASCII)  # A NUL would read as the end of a word.
+    eight_letters_from = np.ndarray(len(codes), "<u8", letters, strides=(1,))
+    keys = eight_letters_from[starts] & _LETTER_MASKS.take(lengths, mode="clip")
+    unfit = np.flatnonzero((lengths > _KEY_LETTERS) | ((keys & _ANY_NOT_ASCII) > 0))
+    keys[unfit] = codes.take(starts.take(unfit)) | _CHARACTER_TAG
+    if (words := unfit[lengths.take(unfit) > 1]).size:
+        keys[words] = _number_as_text(codes, starts[words], ends[words]) | _WORD_TAG
     ids, distinct = pd.factorize(keys, size_hint=len(keys) // 4)
     return ids, len(distinct)
 
 
-def _number_long_words(encoded: bytes, starts: Positions, ends: Positions) -> NDArray[np.uint64]:
+def _number_as_text(codes: Codes, starts: Positions, ends: Positions) -> NDArray[np.uint64]:
     # Arrow wants strings that touch, so it is shown the words with what lies between them, and picks every second.
-    cuts = np.column_stack([starts, ends]).ravel().astype(np.int64)
-    pieces = pa.Array.from_buffers(pa.large_binary(), len(cuts) - 1, [None, pa.py_buffer(cuts), pa.py_buffer(encoded)])
+    cuts = np.column_stack([starts, ends]).ravel().astype(np.int64) * codes.itemsize
+    pieces = pa.Array.from_buffers(pa.large_binary(), len(cuts) - 1, [None, pa.py_buffer(cuts), pa.py_buffer(codes)])
     words = pieces.take(np.arange(0, len(pieces), 2))
     return np.asarray(words.dictionary_encode().indices).astype(np.uint64)

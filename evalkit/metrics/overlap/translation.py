@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ class _Tally(NamedTuple):
 class _CorpusMetric(BatchMetric):
     """Each row's statistics are its number of references, then counts that add up over a corpus."""
 
-    portable: ClassVar[bool] = True
+    portable = True
 
     @abstractmethod
     def _corpus_score(self, counts: Positions) -> float: ...
