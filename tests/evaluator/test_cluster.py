@@ -1,5 +1,6 @@
 """Runs on a real cluster of worker processes give what a local run gives."""
 
+import json
 import os
 import random
 import signal
@@ -116,6 +117,15 @@ def test_a_flow_that_fails_on_a_whole_partition(client):
 
     table, flow = rows(40), ek.Flow([halve])
     assert_same(ek.evaluate(dd.from_pandas(table, npartitions=4), [flow]), ek.evaluate(table, [flow]))
+
+
+def test_traces_in_a_partition_that_calls_no_tool(client):
+    call = {"id": "1", "type": "function", "function": {"name": "book", "arguments": "{}"}}
+    ask, reply = {"role": "user", "content": "Book it."}, {"role": "assistant", "content": "Done."}
+    traces = [[ask, {"role": "assistant", "tool_calls": [call]}, reply]] * 3 + [[ask, reply]] * 3
+    table = pd.DataFrame({"messages": map(json.dumps, traces), "tool_name": "book"})
+    far = ek.evaluate(dd.from_pandas(table, npartitions=2), ["trajectory_single_tool_use"])
+    assert far.summary[["mean", "scored"]].to_numpy().tolist() == [[0.5, 6]]
 
 
 def test_a_run_forecast_to_pass_a_cap_makes_no_call(client, server):

@@ -166,4 +166,5 @@ def _records(reports: Sequence[Report]) -> tuple[dict[str, MetricRecord], dict[s
 def _layout(reports: Sequence[Report], dropped: Sequence[str]) -> Dataset:
     frame = stack([report.layout.frame for report in reports])
     frame = frame.drop(columns=[f"{name}/{part}" for name in dropped for part in ("score", "error")], errors="ignore")
-    return replace(reports[0].layout, frame=frame.set_axis(reports[0].layout.frame.index))
+    roles = {role: column for report in reports for role, column in report.layout.roles.items()}
+    return replace(reports[0].layout, frame=frame.set_axis(reports[0].layout.frame.index), roles=roles)

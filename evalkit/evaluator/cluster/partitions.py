@@ -112,6 +112,8 @@ def conform(dataset: Dataset | None, layout: Dataset, borrowed: Mapping[str, str
 
 
 def _plan_of(frame: pd.DataFrame, plan: Plan) -> Plan:
+    if (calls := plan.dataset.column("tool_calls")) and calls not in frame:
+        frame = frame.assign(**{calls: None})  # For the traces to fill, even if none in this partition has a call.
     return replace(plan, dataset=replace(load_partition(frame, plan.options.columns), baseline=plan.dataset.baseline))
 
 

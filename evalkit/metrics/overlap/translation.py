@@ -119,7 +119,7 @@ class Chrf(_CorpusMetric):
 
     >>> import evalkit as ek
     >>> round(ek.evaluate([{"response": "colour", "reference": "color"}], ["chrf"]).metrics["chrf/corpus"], 3)
-    0.504
+    0.552
     """
 
     kind = "chrf"

@@ -1,0 +1,121 @@
+"""Time every feature at several sizes: python benchmarks/everything.py DATA_FOLDER [--rows N ...] [--only TEXT ...]
+
+Each feature runs in a process of its own, after a small run that pays for imports. Time and memory count that process
+and all its workers. Memory is the peak of their resident sets, the data included. The judge is a scripted server that
+answers at once, in this process, so judged figures are evalkit's own overhead.
+"""
+
+import argparse
+import gc
+import math
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+from features import FEATURES, Bench
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+_WARM_UP_ROWS = 40
+_SAMPLE_SECONDS = 0.05
+
+
+def perform(name, folder, sizes, parent):
+    prepare, _ = FEATURES[name]
+    for rows in (_WARM_UP_ROWS, *sizes):
+        with tempfile.TemporaryDirectory() as scratch:
+            work = prepare(Bench(folder, rows, Path(scratch)))
+            gc.collect()
+            pa.default_memory_pool().release_unused()
+            parent.send("ready")
+            parent.recv()
+            started = time.perf_counter(), time.process_time()
+            work()
+            parent.send((time.perf_counter() - started[0], time.process_time() - started[1]))
+            parent.recv()
+            del work
+
+
+def watch(process, child):
+    """The wall seconds, CPU seconds and peak bytes of the child's next piece of work."""
+    cpu = {}
+
+    def sample():
+        memory = process.memory_info().rss
+        for worker in process.children(recursive=True):
+            with suppress(psutil.Error):
+                memory += worker.memory_info().rss
+                cpu[worker.pid] = sum(worker.cpu_times()[:2])
+        return memory
+
+    child.recv()
+    peak, before = sample(), sum(cpu.values())
+    child.send("go")
+    while not child.poll(_SAMPLE_SECONDS):
+        peak = max(peak, sample())
+    peak = max(peak, sample())
+    wall, own_cpu = child.recv()
+    child.send("next")
+    return wall, own_cpu + sum(cpu.values()) - before, peak
+
+
+def measure(name, folder, sizes):
+    context = multiprocessing.get_context("spawn")
+    child, parent = context.Pipe()
+    process = context.Process(target=perform, args=(name, folder, sizes, parent))
+    process.start()
+    parent.close()
+    watched = psutil.Process(process.pid)
+    figures = [watch(watched, child) for _ in (_WARM_UP_ROWS, *sizes)][1:]
+    process.join(5)
+    for left in [*watched.children(recursive=True), watched] if process.is_alive() else ():
+        with suppress(psutil.Error):  # Idle pool workers would linger.
+            left.terminate()
+    return figures
+
+
+def duration(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def line(name, sizes, figures):
+    cells = [duration(wall) for wall, _, _ in figures] + [""] * (len(sizes) - len(figures))
+    last, (_, cpu, peak) = len(figures) - 1, figures[-1]
+    growth = f"{(cpu / figures[-2][1]) ** (1 / math.log10(sizes[last] / sizes[last - 1])):.1f}x" if last else ""
+    return f"| {name} | {' | '.join(cells)} | {cpu / sizes[last] * 1e6:,.1f} | {growth} | {peak / 1e6:,.0f} |"
+
+
+def main():
+    from tests.servers import Server
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 10_000, 1_000_000])
+    parser.add_argument("--only", nargs="+", default=[""], help="Features whose names hold any of these.")
+    arguments = parser.parse_args()
+    sizes = sorted(arguments.rows)
+    columns = ["Feature", *(f"{rows:,} rows" for rows in sizes), "CPU µs a row", "CPU for 10x rows", "Peak MB"]
+    print(f"| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 1)}")
+    broken = False
+    with Server() as server:
+        os.environ |= server.env
+        for name, (_, most) in FEATURES.items():
+            own = [rows for rows in sizes if rows <= (most or rows)]
+            if own and any(text.lower() in name.lower() for text in arguments.only):
+                try:
+                    print(line(name, sizes, measure(name, arguments.folder, own)), flush=True)
+                except (EOFError, psutil.NoSuchProcess):
+                    print(f"| {name} | failed |", flush=True)
+                    broken = True
+                server.reset()
+    sys.exit(broken)
+
+
+if __name__ == "__main__":
+    main()
