@@ -102,11 +102,9 @@ class Evals:
         for name in options:
             if name in _INSTEAD and options[name] is not None:
                 raise InputError(f"evalkit does not take {name}=. {_INSTEAD[name]}")
-        kept = {
-            name: self._bound(it) if name == "judge" else it for name, it in options.items() if name not in _INSTEAD
-        }
+        kept = {name: value for name, value in options.items() if name not in _INSTEAD}
         Options(**kept)
-        return kept
+        return kept | {"judge": self._bound(kept["judge"])} if "judge" in kept else kept
 
     def _without(self, *names: str) -> dict[str, Any]:
         return {name: value for name, value in self._defaults.items() if name not in names}

@@ -9,7 +9,7 @@ import pandas as pd
 from evalkit.data.cells import as_text, is_missing
 from evalkit.data.conversations import Turn, as_calls, as_messages, field, read_turns, structured
 from evalkit.data.dataset import Dataset
-from evalkit.data.structures import _parsed
+from evalkit.data.structures import parse_literal
 from evalkit.errors import InputError
 
 Cells = dict[str, Any]
@@ -65,7 +65,7 @@ def _read_row(given: Cells, wrapped: Sequence[str], dataset: Dataset, position: 
             raise InputError(
                 f"Row {dataset.frame.index[position]} of column {dataset.column(name)!r} is not a conversation: "
                 f"{str(value)[:80]!r}. Give a list of messages, each with a 'role' and its 'content' or 'parts', "
-                "or Vertex events or agent data; or rename the column."
+                "or Vertex events or agent data. If the column is something else, rename it."
             )
         if name == "request":
             implied |= _of_request(turns) | _declared(value)
@@ -189,7 +189,7 @@ def _holds_requests(dataset: Dataset) -> bool:
 def _holds_messages(dataset: Dataset, role: str) -> bool:
     """Whether the column is worth reading cell by cell. Most hold plain text, and must cost nothing."""
     cells = dataset.frame[dataset.roles[role]]
-    if isinstance(first := _first(cells), str) and _is_message(_parsed(first), strictly=True):
+    if isinstance(first := _first(cells), str) and _is_message(parse_literal(first), strictly=True):
         return True
     if not pd.api.types.infer_dtype(cells, skipna=True).startswith(("mixed", "unknown")):
         return False
@@ -202,5 +202,5 @@ def _first(cells: "pd.Series[Any]") -> object:
 
 def _data(cell: object) -> object:
     """A sheet holds a structure as JSON, or as Python prints it."""
-    parsed = _parsed(cell) if isinstance(cell, str) else structured(cell)
+    parsed = parse_literal(cell) if isinstance(cell, str) else structured(cell)
     return cell if parsed is None else parsed

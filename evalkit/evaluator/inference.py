@@ -31,6 +31,7 @@ from evalkit.judges.usage import Usage
 
 _SLOT = re.compile(r"\{\{|\}\}|\{([^\W\d]\w*)\}")
 _OF_AN_ANSWER = ("response", "candidate", "messages", "intermediate_events", "tool_calls")
+_JUDGE = re.compile(r"(\b[Tt]he )judge\b")  # What the gateway calls any model.
 _MOST_TRIALS = 1 << 20
 
 
@@ -87,7 +88,7 @@ def run_inference(
             done = drive(asks, jobs[name].steps[0], _remaining(limits, usage).replace(judge=judge)).wait()
             own, usage, stopped = done.outcomes, usage + done.usage, done.stopped
         frames.append(_answered(dataset, asks, own, name, judge, templated=template is not None))
-        outcomes += own
+        outcomes += [Failed(_JUDGE.sub(r"\1model", it.error)) if isinstance(it, Failed) else it for it in own]
     frame = frames[0] if len(frames) == trials == 1 else stack(frames)
     frame["inference_error"] = objects(errors_of(outcomes, "inference_error")).set_axis(frame.index)
     columns = {
@@ -232,4 +233,5 @@ def _answered(
     frame = dataset.frame.iloc[[ask.position for ask in asks]]
     if "trial" in frame and not asks[-1].trial:
         del added["trial"]
-    return frame.assign(**dict(from_columns(added).set_axis(frame.index).items()))
+    frame = frame.drop(columns=list(added), errors="ignore")
+    return pd.concat([frame, from_columns(added).set_axis(frame.index)], axis=1)

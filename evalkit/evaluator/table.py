@@ -51,8 +51,7 @@ class Table(pd.DataFrame):
     @property
     def candidate_name(self) -> str | None:
         """The name of its candidate, if it has exactly one."""
-        column = self.attrs.get("columns", {}).get("candidate", "candidate")
-        names = self[column].unique() if column in self else ()
+        names = self._candidates.unique()
         return as_text(names[0]) if len(names) == 1 else None
 
     def show(self, rows: int = _ROWS_SHOWN) -> None:
@@ -60,7 +59,7 @@ class Table(pd.DataFrame):
         from IPython.core.getipython import get_ipython
         from IPython.display import display
 
-        if get_ipython() is None:  # type: ignore[no-untyped-call]
+        if get_ipython() is None:
             print(self.head(rows).to_string(max_colwidth=60))
         else:
             display({"text/html": self._review(rows), "text/plain": repr(self.head(rows))}, raw=True)  # type: ignore[no-untyped-call]
@@ -69,10 +68,17 @@ class Table(pd.DataFrame):
         try:
             return self._review(_ROWS_SHOWN)
         except InputError:  # It has been edited into something that is no dataset.
-            return self.copy()._repr_html_()  # type: ignore[operator,no-any-return]
+            return self.copy()._repr_html_()
+
+    @property
+    def _candidates(self) -> "pd.Series[Any]":
+        column = self.attrs.get("columns", {}).get("candidate", "candidate")
+        return self[column] if column in self else pd.Series(None, self.index, object)
 
     def _review(self, rows: int) -> str:
-        first = load_dataset(self.head(rows))
+        # Each prompt's candidates come together, or the first rows would all be one candidate's.
+        turn = self.groupby(self._candidates.to_numpy(), dropna=False).cumcount()
+        shown = self.iloc[turn.to_numpy().argsort(kind="stable")[:rows]]
         errors = [self[column].dropna() for column in _ERRORS if column in self]
         causes = pd.concat(errors).value_counts() if errors else pd.Series()
         return render(
@@ -82,7 +88,7 @@ class Table(pd.DataFrame):
             candidate=self.candidate_name,
             failed=int(causes.sum()),
             causes=list(causes.head(3).items()),
-            rows=[_row_view(row, label) for row, label in zip(first, self.index, strict=False)],
+            rows=[_row_view(row, label) for row, label in zip(load_dataset(shown), shown.index, strict=True)],
         )
 
 

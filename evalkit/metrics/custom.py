@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar, Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -76,7 +77,11 @@ class CustomMetric(Metric):
             raise RowError(missing_cell(rows, "response"))
 
     def verdict(self, returned: object) -> Verdict:
-        """What the code returned, as a verdict. Raises `RowError` for anything that is not a score."""
+        score, explanation = self.read(returned)
+        return Verdict(score, None, explanation)
+
+    def read(self, returned: object) -> tuple[float, str | None]:
+        """The score and explanation in what the code returned. Raises `RowError` for anything that is not a score."""
         score, explanation = returned, None
         if type(returned) not in (float, bool, int):
             if isinstance(returned, Mapping):
@@ -94,10 +99,10 @@ class CustomMetric(Metric):
         if not (math.isfinite(number) and low <= number <= high):
             why = f"outside the range {low:g} to {high:g}" if math.isfinite(number) else "not a finite number"
             raise RowError(f"The function gave the score {number:g}, which is {why}.")
-        return Verdict(number, None, explanation)
+        return number, explanation
 
     def _given(self, rows: Dataset) -> list[str]:
-        return list(self.inputs or dict.fromkeys([*rows.roles, *(name for name in rows.frame if name in rows)]))
+        return list(self.inputs or dict.fromkeys([*rows.roles, *(name for name in rows.frame.columns if name in rows)]))
 
     @cached_property
     def _bounds(self) -> tuple[float, float]:
@@ -116,7 +121,7 @@ def raised(error: BaseException, instance: Instance) -> RowError:
 def _cells(rows: Dataset, name: str) -> list[Any]:
     series = rows.frame[rows.roles.get(name, name)]
     if isinstance(series.dtype, pd.StringDtype):
-        return series.to_numpy(object, na_value=None).tolist()  # type: ignore[no-any-return]
+        return [normalize("NFC", cell) if isinstance(cell, str) else None for cell in series.to_numpy(object)]
     if name not in TEXT_ROLES and series.dtype.kind in "biuf" and not series.hasnans:
         return series.tolist()
     return [_cell(name, plain(value)) for value in series.tolist()]

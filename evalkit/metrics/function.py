@@ -7,14 +7,17 @@ from collections.abc import Callable
 from functools import cached_property, partial, reduce
 from hashlib import sha256
 from importlib import import_module
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from pydantic import PositiveInt, field_serializer, field_validator
 
 from evalkit.data.dataset import Dataset, Row
 from evalkit.errors import InputError, RowError
 from evalkit.files import StrPath
+from evalkit.judges.loop import submit
 from evalkit.metrics.custom import CustomMetric, Instance, raised
 from evalkit.metrics.metric import BatchMetric, RowMetric
 from evalkit.metrics.sandbox import SandboxMetric
@@ -60,7 +63,7 @@ class FunctionMetric(CustomMetric):
         kind = _RowFunction if waits else _BatchFunction
         return super().__new__(kind) if issubclass(kind, cls) else kind(**fields)
 
-    def __repr_name__(self) -> str:  # type: ignore[override]
+    def __repr_name__(self) -> str:
         return "FunctionMetric"
 
     @field_validator("custom_function", mode="before")
@@ -115,17 +118,18 @@ class FunctionMetric(CustomMetric):
 
 class _BatchFunction(FunctionMetric, BatchMetric):
     def score_batch(self, rows: Dataset) -> Scores:
-        verdicts = []
-        for instance in self.instances(rows):
+        scores, errors, explanations = np.full(len(rows), np.nan), *np.full((2, len(rows)), None)
+        for n, instance in enumerate(self.instances(rows)):
             try:
-                self.refuse_unanswered(instance, rows)
+                if "response" not in instance:
+                    self.refuse_unanswered(instance, rows)
                 returned = self._call(instance)
-                if inspect.iscoroutine(returned):  # A plain function that wraps an async one.
-                    returned = _wait_for(returned, instance)
-                verdicts.append(self.verdict(returned))
+                if type(returned) is CoroutineType:  # A plain function that wraps an async one.
+                    returned = submit(_awaited(returned, instance)).result()
+                scores[n], explanations[n] = self.read(returned)
             except RowError as failure:
-                verdicts.append(Verdict(error=str(failure)))
-        return Scores.of(verdicts, self.details)
+                errors[n] = str(failure)
+        return Scores(scores, errors, {"explanation": explanations})
 
 
 class _RowFunction(FunctionMetric, RowMetric):
@@ -158,12 +162,6 @@ async def _awaited(pending: Any, instance: Instance) -> Any:
         raise raised(error, instance) from error
 
 
-def _wait_for(pending: Any, instance: Instance) -> Any:
-    from evalkit.judges.loop import submit
-
-    return submit(_awaited(pending, instance)).result()
-
-
 def _is_async(function: Any) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
@@ -192,10 +190,8 @@ def _code_digest(function: Any) -> str:
     """Tells one wording of a function from another, and is the same on every Python where its source can be read."""
     bound = ""
     if isinstance(function, partial):
-        function, bound = (
-            function.func,
-            json.dumps([function.args, function.keywords], default=lambda it: type(it).__name__),
-        )
+        bound = json.dumps([function.args, function.keywords], default=lambda argument: type(argument).__name__)
+        function = function.func
     try:
         source = inspect.getsource(function if inspect.isroutine(function) else type(function))
     except (OSError, TypeError):

@@ -149,7 +149,7 @@ class ToolUsedMetric(_CallsMetric):
 
 def _holds_calls(dataset: Dataset, role: str | None) -> bool:
     """Prose in every row means that the calls are elsewhere, and scoring it would give a plausible 0."""
-    cells = dataset.frame[dataset.roles[role]] if role in dataset.roles else ()
+    cells = dataset.frame[dataset.roles[role]] if role and role in dataset else ()
     return any(map(read_tool_calls, cells))
 
 

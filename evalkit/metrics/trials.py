@@ -53,6 +53,7 @@ class TrialsMetric(BatchMetric):
         return PASS_OR_FAIL
 
     def prepare(self, dataset: Dataset) -> Self:
+        dataset.require(self.reads(dataset), self.name)
         self._outcomes(dataset)  # Refuses a column that holds something else.
         return self
 

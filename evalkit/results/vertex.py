@@ -81,7 +81,7 @@ def summary_metrics(result: "Result") -> list[AggregatedMetricResult]:
             line["scored"] + line["failed"] + line["not_applicable"],
             line["scored"],
             line["failed"],
-            *(plain(line[key]) for key in ("mean", "std", "pass_rate")),
+            *(_cell(line[key]) for key in ("mean", "std", "pass_rate")),
         )
         for line in result.summary.to_dict("records")
     ]
@@ -138,7 +138,7 @@ def _cases(result: "Result") -> Positions:
 def _verdicts(result: "Result", name: str) -> list[EvalCaseMetricResult]:
     columns = (result.dataset.values(f"{name}/{part}") for part in ("score", "explanation", "items", "error"))
     return [
-        EvalCaseMetricResult(name, plain(score), plain(explanation), _rubric_verdicts(plain(items)), plain(error))
+        EvalCaseMetricResult(name, _cell(score), _cell(explanation), _rubric_verdicts(_cell(items)), _cell(error))
         for score, explanation, items, error in zip(*columns, strict=True)
     ]
 
@@ -149,3 +149,8 @@ def _rubric_verdicts(items: list[dict[str, Any]] | None) -> list[RubricVerdict] 
         RubricVerdict(Rubric(RubricContent(Property(item["text"]))), item["passed"], item["explanation"])
         for item in counted
     ] or None
+
+
+def _cell(value: object) -> Any:
+    """None where pandas has NaN."""
+    return plain(value)

@@ -9,8 +9,9 @@ writing: >-
   user first, make that an item instead of demanding a call. Do not demand again a call that the history already
   holds, or one route where several would do. Each item tests one thing, and yes is the good answer. Write two to six.
 instruction: >-
-  Decide whether the agent's tool calls meet each requirement. The tool calls are all that it made, in order; if that
-  is empty it made none. Judge the calls, not the wording of its answer. A tool that failed on a right call is not its fault.
+  Decide whether the agent's tool calls for this prompt meet each requirement. The tool calls are all that it made, in
+  order, and are empty if it made none. Those that the history also shows served earlier turns, and are not judged.
+  Judge the calls, not the wording of its answer. A tool that failed on a right call is not the agent's fault.
 inputs: ["system?", "tools?", "history?", prompt, "intermediate_events?", tool_calls]
 embedded_items:
   - The tools called are the ones that the request needs.

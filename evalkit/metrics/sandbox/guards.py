@@ -11,7 +11,7 @@ import signal
 import socket
 import struct
 import termios
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -136,7 +136,7 @@ def _install(program: Sequence[bytes]) -> None:
 
 def _self_test() -> None:
     """Some emulated kernels accept a guard and then do not enforce it."""
-    attempts = {
+    attempts: dict[str, Callable[[], None]] = {
         "seccomp": lambda: socket.socket().close(),
         "Landlock": lambda: os.close(os.open("/", os.O_RDONLY)),
         "the memory limit": lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * MEMORY, 2 * MEMORY)),

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from evalkit.errors import InputError, RowError
 
-_START_SECONDS, _IDLE_SECONDS, _SPARE_SECONDS = 120, 60, 30
+_START_SECONDS, _IDLE_SECONDS, _SPARE_SECONDS = 300, 60, 30
 _MOST_AT_ONCE = 4  # Each may take 1.5 GB.
 _SYSTEM_FILES = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"),
