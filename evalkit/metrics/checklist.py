@@ -96,6 +96,7 @@ class ChecklistMetric(JudgedMetric):
         if gateway.judge.embedded and self.embedded_items:
             asked = material(row, self.written_from)
             requests = [each for role in ("system", "prompt") for each in requests_in(asked.get(role, ""))]
+            requests = requests or ["The response does what the prompt asks."]
             written = [each for text in self.embedded_items for each in (requests if text == _REQUESTS else [text])]
         else:
             written = await gateway.write(self._writing(row, guided=not gateway.judge.embedded))  # type: ignore[assignment]

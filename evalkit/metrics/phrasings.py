@@ -77,12 +77,13 @@ _PART = re.compile(
 )
 _NOT_OURS = re.compile(
     r" (?:below|above|(?:\w+ )?(?:for|in|on) (?:each|every)|each(?! \w+ed\b)|per|apiece|of code|from"
-    r"|that (?:rhyme|start|begin|end|mean|describe)|splices?)\b",
+    r"|that (?:rhyme|start|begin|end|mean|describe))\b",
     re.I,
 )
 _ASKS_FOR = re.compile(
     r"\b(?:in|into|as|to|of|with|an?|write|use|using|contains?|includes?|ha(?:ve|s)|be|is|exactly) $", re.I
 )
+_SEQUEL = re.compile(r"\b(?:then|followed by|after(?:wards| that| it)|along with|as well as|plus)\b", re.I)
 _DIVIDER = re.compile(r"\b(?:separat|divid).{0,120}?(\*{3,}|-{3,}|={3,})", re.I | re.DOTALL)
 _FILLER = set(
     """a all allowed also always an and answer answers any anywhere appear are at avoid be brackets but by can contain
@@ -149,11 +150,15 @@ def _length(found: _Found) -> Checks:
     divider = _DIVIDER.search(found.prompt)
     if found.partial or (found.bare and not divider and not _ASKS_FOR.search(found.before.removesuffix("a "))):
         return
+    if _SEQUEL.search(found.match.string) or re.search(r"\b(?:includ|contain|add|with)\w* an? $", found.before, re.I):
+        return
+    if unit == "character" and (found.bare or _number(found.match["n"]) < 30):  # Of a story, or of a password.
+        return
     if divider and unit not in _UNITS.keys() - {"paragraph"}:
         yield from found.counted(f"parts {quote(divider[1])}")
     elif unit in _UNITS:
         # Nobody who asks for a 500-word essay means 500 to the word.
-        loose = unit in ("word", "character") and _number(found.match["n"]) > 20
+        loose = unit == "word" and _number(found.match["n"]) > 20
         limit = re.search(r"\b(?:limit|keep|restrict)\w*\b.* to $", found.clause, re.I)
         yield from found.counted(_UNITS[unit], "<=" if limit else "~" if loose else "=")
 
@@ -167,8 +172,9 @@ def _frequency(found: _Found) -> Checks:
 def _keywords(found: _Found) -> Checks:
     listed, kind = found.match["list"], (found.match["kind"] or "").lower()
     terms = re.findall(QUOTED, listed) or re.split(_JOINT, listed)
+    alternatives = re.sub(QUOTED, "", listed + found.match.string[found.match.end() :][:4])
     banned = found.negated or bool(re.match(_SHUN, found.match[0], re.I))
-    if found.partial or (not banned and (found.match["examples"] or " or " in re.sub(QUOTED, "", listed))):
+    if found.partial or (not banned and (found.match["examples"] or re.search(r"\bor\b", alternatives))):
         return
     if not kind and re.match("ha[sv]", found.match[0], re.I):
         return
@@ -180,6 +186,9 @@ def _keywords(found: _Found) -> Checks:
         f"{subject} {_term(term.replace(',' + term[-1], term[-1]))} {'= 0' if banned else '>= 1'}" for term in terms
     )
 
+    if found.match["examples"]:
+        yield "judge"
+
 
 def _marks(found: _Found) -> Checks:
     outright = found.negated and re.search(rf"(?:{_USE}|{_SHUN}|\b(?:no|any|of|an?)) $", found.clause, re.I)
@@ -190,9 +199,9 @@ def _marks(found: _Found) -> Checks:
 def _case(found: _Found) -> Checks:
     lower = bool(re.search("lower|small", found.match[0], re.I))
     if not found.partial and not re.search(r"\bwords?\b", found.clause, re.I):
-        if not found.negated:
+        if not found.negated and re.search(r"\b(?:all|only|entirely|in|be|are|is)\b", found.match[0], re.I):
             yield "lowercase" if lower else "uppercase"
-        elif not re.search(r"\b(?:all|only)\b", found.match[0], re.I):
+        elif found.negated and not re.search(r"\b(?:all|only)\b", found.match[0], re.I):
             yield "uppercase" if lower else "lowercase"
 
 
@@ -233,6 +242,7 @@ def _some(subject: str) -> Callable[[_Found], Checks]:
 _NAMED = rf"\b(?P<kind>letter|(?:key)?word|phrase) {_TERM}"
 _SPANS = r"(?: text| key)? (?:sections?|parts?|phrases?|words?|keywords?)"
 _MARK = rf"(?:{'|'.join(_MARKS)})(?:e?s| marks?| points?)?"
+_AFTER_MARK = r"(?:in|anywhere|at|whatsoever|throughout|and|but|is|are|should|allowed)"
 # Earlier rules claim their words first.
 _RULES: dict[str, Callable[[_Found], Checks]] = {
     rf"{_NAMED}(?: (?:should|must|to|has))* (?:appears?|occurs?|be used|is used)(?: for)? {_TIMES}": _frequency,
@@ -270,7 +280,7 @@ _RULES: dict[str, Callable[[_Found], Checks]] = {
         r"(?:(?P<kind>(?:key ?)?word|phrase|term|letter)s?(?P<examples> such as| like)?:? )?"
         rf"(?P<list>{_QUOTED_LIST}|(?(kind)(?!(?:that|like|such|in|of|with|from|or|and)\b){_BARE_LIST}|(?!)))"
     ): _keywords,
-    rf"\b{_MARK}\b(?: (?:is|are) not allowed)?(?:{_JOINT}{_MARK})*": _marks,
+    rf"\b{_MARK}\b(?: (?:is|are) not allowed)?(?:{_JOINT}{_MARK})*(?! (?!{_AFTER_MARK}\b)\w)": _marks,
     (
         r"\b(?:(?:(?:all|only|in|entirely|be|are|is) )+"
         r"(?:lower[ -]?cased?|upper[ -]?case|caps|capitals|(?:capital|small) letters)"
@@ -280,22 +290,25 @@ _RULES: dict[str, Callable[[_Found], Checks]] = {
 
 
 @lru_cache(maxsize=4096)
-def with_checks(item: str, prompt: str = "") -> str:
+def with_checks(item: str, prompt: str | None = None) -> str:
     """The item with the checks that its wording asks for, unless it already says who decides it.
 
-    `prompt` is the text that the item was taken from, which may name a divider.
+    Checks are added only where they account for all of the wording. A sentence taken from a `prompt` has no better
+    reader than this, so it may also get checks for a part, and `[judge]` for the rest.
 
     >>> with_checks("Keep it under 50 words.")
     'Keep it under 50 words. [words < 50]'
-    >>> with_checks("Be polite, and never use the word 'cheap'.")
-    'Be polite, and never use the word \\'cheap\\'. [word "cheap" = 0] [judge]'
+    >>> with_checks("Write a toast in under 50 words.", prompt="Write a toast in under 50 words.")
+    'Write a toast in under 50 words. [words < 50] [judge]'
     """
-    if Requirement.read(item).wording != item.strip() or len(item) > 1000:
+    if (
+        Requirement.read(item).wording != item.strip()
+        or len(item) > 1000
+        or _CONDITION.search(re.sub(QUOTED, "", item))
+    ):
         return item
     checks, rest = [], item
     quotations = [range(each.start() + 1, each.end()) for each in re.finditer(QUOTED, item)]
-    if _CONDITION.search(re.sub(QUOTED, "", item)):
-        return item
     for pattern, rule in _RULES.items():
         for match in re.finditer(pattern, item, re.I):
             start, end = match.span()
@@ -306,4 +319,6 @@ def with_checks(item: str, prompt: str = "") -> str:
     rest = re.split(r"\b(?:such as|i\.e\b|e\.g\b|for example|like\b)", rest.lower().replace("’", "'"))[0]
     if checks and set(re.findall(r"[^\W\d_][\w']*", rest)) - _FILLER:
         checks.append("judge")
+    if "judge" in checks and prompt is None:
+        return item
     return " ".join([item, *(f"[{check}]" for check in dict.fromkeys(checks))])

@@ -87,7 +87,6 @@ def test_counts_match_how_a_text_was_built():
         ("Use between 2 and 4 paragraphs.", "[paragraphs >= 2] [paragraphs <= 4]"),
         ("Write about 100 words.", "[words >= 80] [words <= 120]"),
         ("Answer in one word.", "[words = 1]"),
-        ("Be warm, and use exactly 3 bullet points.", "[bullets = 3] [judge]"),
         ('Never say "cheap" or "free".', '[word "cheap" = 0] [word "free" = 0]'),
         ('Include the word "receipt".', '[text "receipt" >= 1]'),
         ("Use the word sorry at most once.", '[word "sorry" <= 1]'),
@@ -120,6 +119,14 @@ def test_wording_picks_its_checks(wording, checks):
         "Do not write in all caps.",
         "Do not use too many commas.",
         "Use commas correctly.",
+        "Uses capital letters correctly.",
+        "No comma errors.",
+        "The response has a one sentence summary followed by details.",
+        "Includes a 2 line code example.",
+        "Provide a password of 12 characters.",
+        "Write a story with at least three characters.",
+        "Writes a haiku in three lines, then explains it.",
+        'Say "sorry" or apologise in other words.',
         "Names are in all caps.",
         "Write a function that saves a dictionary in JSON.",
         "Explain the difference between keys in JSON and YAML.",
@@ -129,7 +136,19 @@ def test_wording_picks_its_checks(wording, checks):
     ],
 )
 def test_wording_that_code_might_misread_is_left_to_the_judge(wording):
+    assert with_checks(wording) == with_checks(wording, prompt=wording) == wording
+
+
+@pytest.mark.parametrize(
+    ("wording", "checks"),
+    [
+        ("Be warm, and use exactly 3 bullet points.", "[bullets = 3]"),
+        ('Avoid words like "stupid" or "dumb".', '[word "stupid" = 0] [word "dumb" = 0]'),
+    ],
+)
+def test_only_a_prompts_own_sentence_gets_checks_for_a_part(wording, checks):
     assert with_checks(wording) == wording
+    assert with_checks(wording, prompt=wording) == f"{wording} {checks} [judge]"
 
 
 def test_requests_leave_out_background_and_pasted_text():
@@ -153,12 +172,12 @@ def test_code_overrules_a_hosted_judge_and_gives_the_count(server):
 
 
 def test_a_guideline_with_a_count_and_more_needs_both(server):
-    metric = quality(guidelines=["Be polite, in under 4 words."])
+    metric = quality(guidelines=["Be polite. [words < 4] [judge]"])
     rows = [{"prompt": "Reply.", "response": text} for text in ("Thank you.", "Go away.", "Thank you so very much.")]
     server.choose = lambda request, item, options: "no" if "away" in request.material["response"] else "yes"
     result = ek.evaluate(rows, [metric], progress=False)
     assert [items[-1]["passed"] for items in result.table["general_quality/items"]] == [True, False, False]
-    assert result.metrics["general_quality/pass_rate/Be polite, in under 4 words."] == pytest.approx(1 / 3)
+    assert result.metrics["general_quality/pass_rate/Be polite. [words < 4] [judge]"] == pytest.approx(1 / 3)
 
 
 def test_a_misspelt_check_is_refused_before_any_call():

@@ -1,0 +1,73 @@
+"""The embedded judge's speed beside a plain `transformers` loop over the same models and questions.
+
+    python benchmarks/local_speed.py DATA_FOLDER [--sets qags_xsum ...] [--groups 4] [--model HUB_ID]
+
+Needs the `local-torch` extra. The plain loop reads each prompt whole, one at a time, in float32. Loading is not timed.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from agreement import STUDIES, load, score
+from transformers import AutoModelForCausalLM
+
+from evalkit.judges import Local
+from evalkit.judges.local import models, pytorch, record
+from evalkit.judges.local.source import Source
+
+
+def plain_chat(source):
+    network = AutoModelForCausalLM.from_pretrained(source.fetch()[0], dtype=torch.float32)
+
+    @torch.inference_mode()
+    def next_logits(prompts):
+        return np.stack([network(torch.tensor([ids]), logits_to_keep=1).logits[0, -1] for ids in prompts])
+
+    return replace(models.chat_model(source), next_logits=next_logits)
+
+
+def plain_entailment(source):
+    return replace(models.entailment_model(source), classify=pytorch.Classifier(source.fetch()[0], None).classify)
+
+
+def timed(study, rows, judge):
+    wall, cpu = time.monotonic(), time.process_time()
+    scored, _ = score(study, rows, judge, cache=False)
+    return scored, time.monotonic() - wall, time.process_time() - cpu
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder")
+    parser.add_argument("--sets", nargs="+", choices=STUDIES, default=["qags_cnndm", "llmbar_natural", "ifeval"])
+    parser.add_argument("--groups", type=int, default=4)
+    parser.add_argument("--model", default=record.CHAT.name, help="the chat model; claims use the default")
+    options = parser.parse_args()
+    judge = Local(f"{options.model}+{record.ENTAILMENT.name}")
+    chat = record.CHAT if options.model == record.CHAT.name else Source.of(options.model)
+    for name in options.sets:
+        study = STUDIES[name]
+        rows = load(study, options.folder, "report", options.groups)
+        claims = study.metric == "grounding"
+        loader, plain = (
+            ("entailment_model", plain_entailment(record.ENTAILMENT)) if claims else ("chat_model", plain_chat(chat))
+        )
+        ours, wall, cpu = timed(study, rows, judge)
+        with patch.object(models, loader, return_value=plain):
+            theirs, plain_wall, plain_cpu = timed(study, rows, judge)
+        del plain
+        print(
+            f"{name}: {len(rows)} rows. evalkit {wall:.0f} s ({cpu:.0f} s of CPU), plain {plain_wall:.0f} s "
+            f"({plain_cpu:.0f} s): {plain_wall / wall:.1f}x ({plain_cpu / cpu:.1f}x). "
+            f"Same score on {np.isclose(ours.guess, theirs.guess, equal_nan=True).sum()}; "
+            f"confidence differs by at most {(ours.confidence - theirs.confidence).abs().max():.3f}.",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
