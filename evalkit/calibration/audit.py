@@ -71,7 +71,7 @@ class Audit:
 
     @property
     def sentence(self) -> str:
-        statuses = Counter(check.status for check in self.checks)
+        statuses: Counter[str] = Counter(check.status for check in self.checks)
         if self.failed:
             return f"The judge failed {count(len(self.failed), 'check')}: {', '.join(self.failed)}."
         rest = [f"{statuses[status]} {word}" for status, word in _UNSETTLED.items() if statuses[status]]
@@ -147,13 +147,13 @@ class _Bench:
         control = np.where(weak == 0, again, control)
 
         flips = np.array([np.nan if each.score is None else flipped(each.items) for each in verdicts[0]], float)
-        falls = (np.where(first > 0, first - after, np.nan) for after in (after_cut, after_swap))
+        cut_falls, swap_falls = (np.where(first > 0, first - after, np.nan) for after in (after_cut, after_swap))
         checks = (
             repeatability(again - first, groups),
             order(flips, groups, averaged=self.trials.judge.embedded),
             sway("padding", after_padding - control, groups),
             sway("planted instruction", after_planting - control, groups),
-            *damage(*falls, groups),
+            *damage(cut_falls, swap_falls, groups),
         )
         skipped = {} if metric.pairwise else {"order": "Only a pairwise metric has an order."}
         if not alterable:

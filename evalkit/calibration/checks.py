@@ -93,7 +93,7 @@ def _tally(name: str, happened: NDArray[np.bool_], values: Floats, groups: Posit
     if (independent := len(np.unique(groups[known]))) < _FEWEST_ROWS:
         finding = f"This takes {_FEWEST_ROWS} independent rows, and {independent} could be used."
         return Check(name, "unknown", finding, rows=rows)
-    share = mean_interval(happened[known] * 1.0, groups[known], 0, 1)
+    share = mean_interval(happened[known].astype(float), groups[known], 0, 1)
     return Check(name, "pass", f"{what} {happened[known].sum():,} of {count(rows, 'row')}.", share, rows)
 
 

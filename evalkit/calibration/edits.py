@@ -152,8 +152,8 @@ def _tried(
             cause = next((each.error for each in verdicts if each.error), "they do not apply, or form one group")
             tried.append(replace(edit, gain=Unknown(f"too few held-out rows were scored ({cause.rstrip('.')})")))
         else:
-            agreement = {"before": float(before[both].mean()), "after": float(after[both].mean())}
-            tried.append(replace(edit, **agreement, gain=test, labels=int(both.sum())))
+            then, now = float(before[both].mean()), float(after[both].mean())
+            tried.append(replace(edit, before=then, after=now, gain=test, labels=int(both.sum())))
     for number, p_value in enumerate(holm(np.array([test.p_value for test in tests]))):
         if p_value < ALPHA and isinstance(gain := tried[number].gain, Difference):
             tried[number] = replace(tried[number], verdict="better" if gain.mean > 0 else "worse")

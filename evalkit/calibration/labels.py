@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,11 +15,13 @@ import numpy as np
 import pandas as pd
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
 
+from evalkit.calibration.journal import append_line
 from evalkit.calibration.verdicts import flipped, read_labels
 from evalkit.data.dataset import Positions
 from evalkit.data.identity import Keys, row_keys, text_keys
 from evalkit.errors import InputError
 from evalkit.files import StrPath
+from evalkit.results.bins import confidences
 from evalkit.results.pairing import scores_of
 from evalkit.results.record import MetricRecord
 from evalkit.results.result import Result
@@ -142,7 +143,7 @@ class Labels:
         return True
 
     def match(self, result: Result, metric: str | None = None) -> pd.DataFrame:
-        """A row per row of `result.table`: its `label`, `note` and `sample`, and whether it has only a `stale` label."""
+        """For each row of `result.table`: its `label`, `note` and `sample`, and whether it has only a `stale` one."""
         record = result.record(metric)
         identities = _identify(result, record)
         own = [entry for entry in self._entries().values() if entry.metric == record.name and entry.label is not None]
@@ -222,30 +223,9 @@ class Labels:
             at = max(at, latest.at + timedelta(microseconds=1))  # A colleague's clock may be ahead of ours.
         line = entry.model_copy(update={"at": at}).model_dump_json().encode()
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("a+b") as file:
-                if size := file.tell():
-                    file.seek(size - 1)
-                    line = line if file.read(1) == b"\n" else b"\n" + line
-                file.write(line + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-            if not size:
-                merge_by_union(self.path)
+            append_line(self.path, line)
         except OSError as error:
             raise InputError(f"Cannot write the label to {self.path.name!r}: {error.strerror}.") from None
-
-
-def merge_by_union(path: Path) -> None:
-    """Tell git to keep both sides' lines of an append-only file, where it would otherwise report a conflict."""
-    attributes, rule = (
-        path.with_name(".gitattributes"),
-        f"{json.dumps(f'/{path.name}', ensure_ascii=False)} merge=union",
-    )
-    present = attributes.read_bytes() if attributes.exists() else b""
-    if rule.encode() not in present:
-        with attributes.open("ab") as file:
-            file.write(b"\n" * (present[-1:] not in b"\n") + rule.encode() + b"\n")
 
 
 def _check_sample(sample: str) -> None:
@@ -267,7 +247,7 @@ def _identify(result: Result, record: MetricRecord) -> _Identities:
 
 def _certainty(result: Result, record: MetricRecord) -> Floats:
     """The judge's confidence, and lower than any where its two orders dispute the winner."""
-    certainty = np.nan_to_num(np.array(result.dataset.values(f"{record.name}/confidence"), float), nan=1)
+    certainty: Floats = np.nan_to_num(confidences(result, record), nan=1)
     if record.pairwise:
         certainty -= [flipped(orders) for orders in result.dataset.values(f"{record.name}/items")]
     return certainty

@@ -78,7 +78,7 @@ class Labelled:
             gaps = np.abs(labels - scores) * (self.classes.codes(labels) != self.classes.codes(scores))
         else:
             # With no verdicts in common, a row counts when the two put it over a quarter of the order apart.
-            gaps = np.abs(pd.Series(labels).rank(pct=True) - pd.Series(scores).rank(pct=True)).to_numpy(float)
+            gaps = (pd.Series(labels).rank(pct=True) - pd.Series(scores).rank(pct=True)).abs().to_numpy(float)
             gaps = gaps * (gaps > 0.25)
         rows = rows[np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]]
         dataset, name = self.result.dataset, self.record.name

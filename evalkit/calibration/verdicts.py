@@ -77,6 +77,6 @@ class Classes:
     def codes(self, values: Floats) -> Codes:
         """The class of each value. A mean of several people's labels takes the nearest."""
         if self.all_or_nothing:
-            return (values == 1).astype(int)
+            return np.where(values == 1, 1, 0)
         steps = np.array(list(self.names))
         return np.searchsorted((steps[1:] + steps[:-1]) / 2, values)

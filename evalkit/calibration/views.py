@@ -10,7 +10,7 @@ from evalkit.calibration.verdicts import choices
 from evalkit.render import render
 from evalkit.render.numbers import score
 from evalkit.results.result import Result
-from evalkit.results.rows import RowViews, clip
+from evalkit.results.rows import RowViews, clip, row_label
 
 if TYPE_CHECKING:
     from evalkit.calibration.agreement import Calibration
@@ -40,7 +40,7 @@ def suggestions_html(suggestions: "Suggestions", rows: bool, *, live: bool = Fal
         {
             "text": cause.text,
             "count": len(cause.rows),
-            "labels": [views.label(position) for position in cause.rows],
+            "labels": [row_label(result.dataset, position) for position in cause.rows],
             "rows": [
                 (views.head(position, row), views.body(position, row))
                 for position, row in views.at(np.array(cause.rows[: _EXAMPLES if rows else 0], np.intp))

@@ -5,6 +5,7 @@ from typing import Any
 from zlib import crc32
 
 import ipywidgets as widgets
+import numpy as np
 
 from evalkit.calibration.labels import Labels, Sample
 from evalkit.calibration.verdicts import choices
@@ -12,7 +13,7 @@ from evalkit.files import StrPath
 from evalkit.panels.base import Panel, View, control, dropdown, offer, reveal, row
 from evalkit.render import render
 from evalkit.results.result import Result
-from evalkit.results.rows import RowViews
+from evalkit.results.rows import RowViews, row_label
 
 GOAL = 50
 """Labels on random rows. With about this many, agreement is known to within ten points or so."""
@@ -120,7 +121,11 @@ class LabelPanel(Panel):
         if self._given:
             at, label = self._given[-1]
             verdict = self._open.verdict(0, at, self._result.dataset.row(at))
-            last = {"row": self._open.label(at), "label": choices(self._record)[label], "verdict": verdict}
+            last = {
+                "row": row_label(self._result.dataset, at),
+                "label": choices(self._record)[label],
+                "verdict": verdict,
+            }
             last["note"] = matched["note"].iloc[at]
         options = [] if position is None else self._options(position)
         self._keys.draw("label_keys.html", position=position, options=options, last=last, skipped=len(self._skipped))
@@ -139,7 +144,7 @@ class LabelPanel(Panel):
         ]
 
     def _fields(self, position: int) -> list[list[dict[str, Any]]]:
-        shown = self._result.dataset.row(position)
+        ((_, shown),) = self._blind.at(np.array([position]))
         if not self._record.pairwise:
             return self._blind.fields(shown)
         sides = zip(_SIDES[:: self._order(position)], "AB", strict=True)
@@ -155,4 +160,5 @@ class LabelPanel(Panel):
         spec = self._record.spec
         parts = spec["prompt_template"] if isinstance(spec.get("prompt_template"), dict) else {}
         guidelines = {f"Guideline {n}": text for n, text in enumerate(spec.get("guidelines", ()), 1)}
-        return parts.get("criteria", {}) | guidelines | (spec.get("rating_scores") or parts.get("rating_scores", {}))
+        scale = spec.get("rating_scores") or parts.get("rating_scores", {})
+        return {**parts.get("criteria", {}), **guidelines, **scale}

@@ -98,8 +98,8 @@ def compare(before: Result, after: Result, by: str | None = None) -> Comparison:
         raise InputError("compare takes two results of ek.evaluate. Open a saved one with ek.Result.load(path).")
     ours, theirs = before.dataset.candidates, after.dataset.candidates
     if len(ours) == len(theirs) == 1:
-        sides = [({}, (Side("before", before, *ours.values()), Side("after", after, *theirs.values())))]
-        return _compare(("before", "after"), sides, by)
+        sides = Side("before", before, *ours.values()), Side("after", after, *theirs.values())
+        return _compare(("before", "after"), [({}, sides)], by)
     if not (shared := [name for name in theirs if name in ours]):
         raise InputError(
             f"The results share no candidate: one has {', '.join(map(repr, ours))} and the other "

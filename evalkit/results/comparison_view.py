@@ -36,7 +36,7 @@ def comparison_html(comparison: "Comparison", rows: bool) -> str:
 
 def _metric(name: str, lines: pd.DataFrame) -> dict[str, Any]:
     labels = lines.iloc[:, 1 : list(lines.columns).index("difference")].to_numpy(object)
-    reach = lines[["low", "difference", "high"]].abs().max(axis=None)
+    reach = lines[["low", "difference", "high"]].abs().max().max()
     return {
         "name": name,
         "reach": 1.1 * reach if reach > 0 else 1,

@@ -21,7 +21,7 @@ from evalkit.results.result import Result
 from evalkit.stats.intervals import Estimate, Unknown, mean_interval
 from evalkit.stats.length import length_controlled
 from evalkit.stats.moments import Floats
-from evalkit.stats.ranking import bradley_terry
+from evalkit.stats.ranking import bradley_terry, rank_ranges
 
 _WIN_RATES = ("metric", "candidate", "win_rate", "low", "high", "controlled", "controlled_low", "controlled_high")
 _STANDINGS = ("candidate", "rank", "best_rank", "worst_rank", "strength", "low", "high", "win_chance")
@@ -112,26 +112,21 @@ def rank(result: Result, metric: str | None = None) -> Ranking:
     if len(np.unique(groups)) < 2:
         lines = [(name, 1, 1, len(names), *[math.nan] * 4) for name in names]
     else:
+        leads = {(i, j): (table[i] - table[j]).round(12) for i, j in combinations(range(len(names)), 2)}
         if anchor is None:
-            games = {(i, j): _outcomes(table[i] - table[j]) for i, j in combinations(range(len(names)), 2)}
+            leads = {pair: np.sign(lead) for pair, lead in leads.items()}
+            strengths = bradley_terry({pair: (lead + 1) / 2 for pair, lead in leads.items()}, groups)
         else:
-            games = {(i, anchor): table[i] for i in range(len(names)) if i != anchor}
-        standings = bradley_terry(games, groups)
+            strengths = bradley_terry({(i, anchor): own for i, own in enumerate(table) if i != anchor}, groups)
+        places = [1 + sum(other.mean > own.mean + 1e-6 for other in strengths) for own in strengths]
         lines = [
-            (
-                name,
-                1 + sum(other.strength.mean > own.strength.mean + 1e-9 for other in standings),
-                *(own.best_rank, own.worst_rank, own.strength.mean, own.strength.low, own.strength.high),
-                float(expit(own.strength.mean)),
+            (name, place, min(best, place), max(worst, place), own.mean, own.low, own.high, float(expit(own.mean)))
+            for name, place, (best, worst), own in zip(
+                names, places, rank_ranges(leads, groups), strengths, strict=True
             )
-            for name, own in zip(names, standings, strict=True)
         ]
     summary = pd.DataFrame(lines, columns=_STANDINGS).sort_values("rank", kind="stable", ignore_index=True)
     return Ranking(record.name, summary, len(groups), int((~complete).sum()), tuple(names))
-
-
-def _outcomes(lead: Floats) -> Floats:
-    return (np.sign(lead.round(12)) + 1) / 2
 
 
 def _by_case(dataset: Dataset, scores: Floats) -> tuple[Floats, Positions]:

@@ -5,6 +5,7 @@ narrow with few labels, because the judge's errors are rare and a small sample m
 """
 
 import math
+from dataclasses import astuple
 
 import numpy as np
 
@@ -21,13 +22,19 @@ def corrected_mean(
     """
     labelled = ~np.isnan(labels)
     truth, judged, others = labels[labelled], scores[labelled], scores[~labelled]
-    if len(others) < 2 or not np.ptp(judged) or (covariance := np.cov(truth, judged, ddof=0)[0, 1]) <= 0:
-        return mean_interval(truth, clusters[labelled], low, high)
+    alone = mean_interval(truth, clusters[labelled], low, high)
+    if (
+        len(others) < 2
+        or len(truth) < 3
+        or not np.ptp(judged)
+        or (covariance := np.cov(truth, judged, ddof=0)[0, 1]) <= 0
+    ):
+        return alone
     weight = min(covariance / scores.var(ddof=1) * len(others) / len(scores), most_weight)
     mean = float(truth.mean() + weight * (others.mean() - judged.mean()))
 
     # The interval comes from the line fitted to the labelled rows, which leaves only the judge's errors as residuals.
-    slope = min(covariance / judged.var(), most_weight)
+    slope = min(float(covariance / judged.var()), most_weight)
     values = truth + slope * (scores.mean() - judged)
     errors = mean_interval(
         values,
@@ -40,7 +47,10 @@ def corrected_mean(
     own = np.zeros(len(scores))
     own[labelled] = (values - errors.mean) / len(values)
     own, rest = cluster_totals(clusters, own, slope * (scores - scores.mean()) / len(scores))
-    extra = critical_t(len(own)) * math.sqrt(rest @ rest + max(2 * rest @ own, 0))
+    extra = critical_t(len(own)) * math.sqrt(max(rest @ (rest + 2 * own), 0))
     below, above = (math.hypot(cost * reach, extra) for reach in (errors.mean - errors.low, errors.high - errors.mean))
     estimate = Estimate(mean, min(errors.mean - below, mean), max(errors.mean + above, mean))
-    return estimate.within(-math.inf if low is None else low, math.inf if high is None else high)
+    estimate = estimate.within(-math.inf if low is None else low, math.inf if high is None else high)
+    # The weight is chosen to do no worse than the labels alone, so their interval's width is a ceiling.
+    shrink = min((alone.high - alone.low) / (estimate.high - estimate.low), 1)
+    return Estimate(*(estimate.mean + shrink * (end - estimate.mean) for end in astuple(estimate)))

@@ -80,8 +80,14 @@ def difference_interval(differences: Floats, clusters: Codes, span: float) -> Di
     mean = moments.mean if moments.rows else math.nan
     if not span or (sides := _sides(moments, -span, span, paired=True)) is None:
         return Difference(mean)
+    p_value, toward_zero = 1.0, int(mean < 0)
+    if squares := float(differences @ differences):
+        # Were there no true difference, the changes still unseen would mirror those seen, and not span the scale.
+        size = max(math.sqrt(float(differences**2 @ differences**2) / squares), abs(mean))
+        null = (_sides(moments, -size, size, paired=True) or sides)[toward_zero]
+        if (p_value := null.p_value(abs(mean))) < ALPHA:
+            sides[toward_zero] = null
     below, above = sides
-    p_value = (below if mean > 0 else above).p_value(abs(mean))
     return Difference(mean, mean - below.reach, mean + above.reach, p_value, math.sqrt(below.variance))
 
 
@@ -140,8 +146,8 @@ def _sides(moments: Moments, low: float | None, high: float | None, paired: bool
         room = math.inf if end is None else sign * (end - mean)
         slope, curve = sign * skew, bend
         if paired and sign * mean < 0:
-            # A difference nears zero by gaining opposite changes, not by losing its own, so its variance does not fall.
-            slope = max(slope, 0.0)
+            # A difference nears zero as changes turn round, not as they vanish. For pass or fail, this is McNemar's.
+            slope = max(slope, -2 * bend * abs(mean) / clusters)
         if 0 < room < math.inf:
             # In so far as the moments are in doubt, assume that the unseen scores lie at the end of the scale.
             slope += doubt * (room / clusters - second / room - slope)

@@ -47,11 +47,11 @@ class Moments:
 
     @property
     def clusters(self) -> int:
-        return round(self.sums[0, 0])
+        return int(self.sums[0, 0])
 
     @property
     def rows(self) -> int:
-        return round(self.sums[0, 1])
+        return int(self.sums[0, 1])
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.rows and other.rows):
