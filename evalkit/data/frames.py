@@ -15,6 +15,7 @@ TEXT = pd.StringDtype("pyarrow", np.nan)
 LARGEST_EXACT_FLOAT = 2**53
 
 _LARGE_COLUMN_BYTES = 2**24
+_TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def from_rows(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -60,6 +61,10 @@ def objects(cells: Sequence[Any]) -> "pd.Series[Any]":
     return pd.Series(np.fromiter(cells, object, len(cells)), dtype=object, copy=False)
 
 
+def is_arrow_text(cells: "pd.Series[Any]") -> bool:
+    return isinstance(cells.array, pd.arrays.ArrowExtensionArray) and pd.api.types.is_string_dtype(cells.dtype)
+
+
 def has_holes(array: pa.Array) -> bool:
     """Whether any object in the array has a null field, which Arrow cannot tell from a key that was never there."""
     if pa.types.is_struct(array.type):
@@ -95,7 +100,9 @@ def _column(cells: list[Any]) -> "pd.Series[Any]":
 
 def _arrow_column(cells: pa.ChunkedArray) -> "pd.Series[Any]":
     kind = cells.type
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+    if pa.types.is_dictionary(kind) and kind.value_type in _TEXTS:
+        cells = cells.cast(pa.dictionary(kind.index_type, pa.large_string())).cast(kind := pa.large_string())
+    if kind in _TEXTS:
         return pd.Series(pd.array(cells.cast(pa.large_string()), TEXT), copy=False)
     if pa.types.is_nested(kind):
         holes = any(map(has_holes, cells.chunks))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evalkit.data.frames import is_arrow_text
 from evalkit.errors import InputError
 
 MAX_CELL = 50_000_000
@@ -45,7 +46,7 @@ def too_deep(value: object, levels: int = MAX_DEPTH) -> bool:
 
 
 def _problems(cells: "pd.Series[Any]") -> Iterable[tuple[int, str]]:
-    if isinstance(cells.array, pd.arrays.ArrowStringArray):
+    if is_arrow_text(cells):
         if cells.array.nbytes > MAX_CELL:
             import pyarrow.compute as pc
 

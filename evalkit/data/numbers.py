@@ -48,7 +48,7 @@ def as_numbers(cells: "pd.Series[Any]") -> NDArray[np.float64]:
                 if unclear
                 else "which is not a number. Correct it, or leave the cell empty."
             )
-            row = cells.index[np.argmax(codes == code)]
+            row = cells.index[int(np.argmax(codes == code))]
             raise InputError(f"Row {row} of column {cells.name!r} holds {distinct[code][:60]!r}, {problem}")
         numbers.append(number)
     return np.array([*numbers, math.nan])[codes]  # A gap has code -1.

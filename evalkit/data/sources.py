@@ -1,6 +1,7 @@
 """From whatever a user passes as a dataset to one `Dataset`."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -101,21 +102,22 @@ def _is_columns(source: Source) -> bool:
     """Whether it is a dict of columns. In a dict of candidates, a list holds rows."""
     if not isinstance(source, Mapping) or not all(isinstance(cells, _CELLS) for cells in source.values()):
         return False
-    return "response" in map(role_of, source) or not all(
-        isinstance(next(iter(cells), {}), Mapping) for cells in source.values()
-    )
+    holds_rows = bool(source) and all(isinstance(next(iter(cells), {}), Mapping) for cells in source.values())
+    return not holds_rows or "response" in map(role_of, source)
 
 
 def _candidates(source: Source) -> list[tuple[str | None, Source]]:
     if _is_from(source, "datasets", "DatasetDict"):
         raise InputError(f"This dataset has splits. Pass one of them, such as dataset[{next(iter(source), '')!r}].")
-    if isinstance(source, Mapping) and source and not _is_columns(source):
+    if isinstance(source, Mapping) and not _is_columns(source):
         if any(role_of(key) in ("prompt", "response") for key in source):
             raise InputError(
                 "A dict is read as columns, each a list, or as {name: dataset}. For one row, pass a list: [{...}]."
             )
         return [(str(name), part) for name, part in source.items()]
     if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping):
+        if any(isinstance(part, str) and not re.search(r"\.\w+$", part) for part in source):
+            raise InputError("A list of texts is read as paths. To score them, pass a column: {'response': texts}.")
         return [(None, part) for part in source]
     return [(None, source)]
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from pydantic_core import from_json
 
-from evalkit.data.frames import objects
+from evalkit.data.frames import is_arrow_text, objects
 from evalkit.data.roles import role_of, spelling
 
 _STRUCTURED = (
@@ -22,7 +23,7 @@ _STRUCTURED = (
     "reference_tool_calls",
     "rubric_groups",
 )
-_OPENS = r"\s*[\[{]"
+_OPENS = r"^\s*[\[{]"
 _LIST_OF_TEXTS = r"""\[\s*["']"""
 # numpy prints an array's elements with no commas, and Python would join two such texts into one.
 _ELEMENT = re.compile(r"""('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[\]})])(\s+(?=['"\[{]|array\())?""")
@@ -49,22 +50,24 @@ def _holds_several(frame: pd.DataFrame, column: str, roles: Mapping[str, str | N
     return (
         from_sheet
         and bool(responses)
-        and all(_is_texts(_parsed(cell)) for cell in frame[column] if isinstance(cell, str))
+        and all(_is_texts(parse_literal(cell)) for cell in frame[column] if isinstance(cell, str))
         and not any(cells.astype(str).str.contains(_LIST_OF_TEXTS).any() for cells in responses)
     )
 
 
 def _parse_cells(frame: pd.DataFrame, column: str, fits: Callable[[object], bool]) -> None:
     cells = frame[column]
-    if isinstance(cells.dtype, pd.StringDtype):
-        if not cells.str.match(_OPENS).any():
+    if is_arrow_text(cells):
+        import pyarrow.compute as pc
+
+        # pandas' own `str.match` would make a Python object of every cell.
+        if not pc.any(pc.match_substring_regex(pa.array(cells.array), _OPENS)).as_py():
             return
-        cells = cells.astype(object).where(cells.notna(), None)
-    elif cells.dtype != object:
+    elif not (cells.dtype == object or isinstance(cells.dtype, pd.StringDtype)):
         return
-    values, changed = cells.tolist(), False
+    values, changed = cells.to_numpy(object, na_value=None).tolist(), False
     for position, cell in enumerate(values):
-        if type(cell) is str and fits(value := _parsed(cell)):
+        if type(cell) is str and fits(value := parse_literal(cell)):
             values[position], changed = value, True
     if changed:
         frame[column] = objects(values).set_axis(frame.index)
@@ -74,7 +77,7 @@ def _is_texts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
-def _parsed(text: str) -> object:
+def parse_literal(text: str) -> object:
     """The list or object that the text spells in JSON, or as Python or numpy prints it. Otherwise None."""
     text = text.strip()
     if text[:1] + text[-1:] not in ("[]", "{}"):

@@ -269,7 +269,11 @@ def test_parquet_gives_lists_and_adds_no_arguments(tmp_path):
     [
         ("history", '[{"role": "user", "content": null}]', [{"role": "user", "content": None}]),
         ("History", "[{'role': 'user', 'content': \"It's\"}]", [{"role": "user", "content": "It's"}]),
-        ("tool_calls", "[{'n': -1, 'x': array(['a', 'b'], dtype=object)}\n {'ok': True}]", [{"n": -1, "x": ["a", "b"]}, {"ok": True}]),
+        (
+            "tool_calls",
+            "[{'n': -1, 'x': array(['a', 'b'], dtype=object)}\n {'ok': True}]",
+            [{"n": -1, "x": ["a", "b"]}, {"ok": True}],
+        ),
         ("contexts", "['one two' \"it's\"\n 'three']", ["one two", "it's", "three"]),
         ("references", '["a", "b"]', ["a", "b"]),
         ("context", "[1] Smith, 2020 [2]", None),
@@ -282,7 +286,7 @@ def test_parquet_gives_lists_and_adds_no_arguments(tmp_path):
         ("notes", '["a", "b"]', None),
     ],
     ids=range(13),
-)  # fmt: skip
+)
 def test_text_becomes_a_list_only_where_the_role_is_one(file, column, text, value):
     frame = ek.read(file("a.csv", written([["id", column], ["1", text], ["2", ""], ["3", "plain"]])))
     assert cells(frame[[column]]) == [[value or text], [None], ["plain"]]

@@ -28,6 +28,12 @@ def test_every_kind_of_table_scores_alike(make):
     assert scores({"a": make(COLUMNS), "b": make(COLUMNS)}) == [1, 0, -1] * 2
 
 
+def test_categorical_and_arrow_text_is_text():
+    assert scores(pl.DataFrame(COLUMNS).cast({"response": pl.Categorical})) == [1, 0, -1]
+    rows = pd.DataFrame({**COLUMNS, "context": '["a"]'}).convert_dtypes(dtype_backend="pyarrow")
+    assert ek.evaluate(rows, "exact_match").table["context"].tolist() == [["a"]] * 3
+
+
 def test_a_hugging_face_dataset_keeps_its_selection():
     datasets = pytest.importorskip("datasets")
     rows = datasets.Dataset.from_dict(COLUMNS)
@@ -117,13 +123,15 @@ def looped():
         ({"response": ["a", "b"], "reference": ["a"]}, {}, "'response' has 2, 'reference' has 1"),
         ([{"response": "a"}, "b"], {}, "Row 1 is str"),
         ([], {}, "no rows"),
+        ({}, {}, "no rows"),
+        (["Paris is in France.", "Yes"], {}, "pass a column"),
         (pl.DataFrame(COLUMNS).lazy(), {}, "not LazyFrame"),
         ("https://example.com/rows.csv", {}, "on this machine"),
         ([{"answer": "a"}], {"answer": "response"}, r"Did you mean columns=\{'response': 'answer'\}"),
         (pd.DataFrame({"response": "a", "model": ["x", None]}, ["p", "q"]), {"candidate": "model"}, "in row q"),
         ([{"response": "a", "history": looped()}], {}, "'history' in row 0 is nested"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_an_unusable_dataset_says_why(dataset, columns, message):
     with pytest.raises(ek.InputError, match=message):

@@ -167,7 +167,7 @@ def test_responses_that_stop_making_claims_fail_the_gate(server):
         )
 
     assert grounded(12).metrics["grounding/mean"] == 1
-    assert "not applicable" in failure(grounded(12), baseline=grounded(0))
+    assert "applies to went from 100% to 40%" in failure(grounded(12), baseline=grounded(0))
     grounded(1).check(baseline=grounded(0))
     assert "applies to none" in failure(grounded(20))
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -99,7 +100,7 @@ def _columns(file: TextFile, layout: _Layout, *, quoted: bool) -> list[pa.Chunke
 
 
 def _rows(file: TextFile, lines: Iterable[str], layout: _Layout, quoted: bool) -> Iterator[Cells]:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=layout.delimiter, quoting=quoting, skipinitialspace=layout.spaced, strict=True)
     width, done = layout.width, 0
     try:

@@ -42,7 +42,7 @@ def check(result: Result, minimums: Mapping[str, float], baseline: Result | StrP
 def _unfinished(result: Result, max_failed: int) -> Iterator[Problem]:
     if result.stopped:
         yield [f"The run ended early. {result.stopped}"]
-    failed, causes, first = np.zeros(len(result.dataset), bool), Counter[str](), {}
+    failed, causes, first = np.zeros(len(result.dataset), bool), Counter[str](), dict[str, int]()
     for scoring in scorings(result):
         rows = scoring.rows[scoring.failed]
         failed[rows] = True

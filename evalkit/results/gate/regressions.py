@@ -1,14 +1,14 @@
 """A result against a baseline, row by row."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalkit.data.dataset import Positions
-from evalkit.errors import InputError
 from evalkit.render.numbers import count, percent, score
 from evalkit.results.comparison import compare
 from evalkit.results.gate.rows import GIVE_A_RANGE, WORST_ROWS, Problem, Scoring, name_row, scorings
@@ -24,55 +24,54 @@ _Sides = tuple[Scoring, Scoring, Pairing]
 
 
 def regressions(before: Result, after: Result) -> Iterator[Problem]:
-    lines = compare(before, _at_worst(after)).summary.to_dict("records")  # It refuses results with nothing in common.
+    comparison = compare(before, _at_worst(after))  # It refuses results that have nothing in common.
     if before.stopped:
         yield ["The baseline is from a run that ended early, so it cannot vouch for every row. Save a complete one."]
-    pairs: dict[str, tuple[str, Pairing]] = {}
-    for name, rows in before.dataset.candidates.items():
-        both_single = len(before.dataset.candidates) == len(after.dataset.candidates) == 1
-        namesake = next(iter(after.dataset.candidates)) if both_single else name
-        if namesake not in after.dataset.candidates:
-            yield [f"The baseline's candidate {name} is missing. {_RENEW}"]
-            continue
-        pairing = Pairing.of(before.dataset.take(rows), after.dataset.take(after.dataset.candidates[namesake]))
-        pairs[namesake] = name, pairing
-        if (missing := rows[_dropped(pairing)]).size:
+    compared: list[_Sides] = []
+    for changes in comparison.changes:
+        name, (old, new) = changes.record.name, (next(iter(side.dataset.candidates)) for side in changes.sides)
+        compared.append(
+            (Scoring(before, before.records[name], old), Scoring(after, after.records[name], new), changes.pairing)
+        )
+    yield from _missing(before, after, compared)
+    for sides, line in zip(compared, comparison.summary.to_dict("records"), strict=True):
+        yield from _mean(sides, line)
+    yield from _shares([sides for sides in compared if sides[0].record.signature == sides[1].record.signature])
+    covered = {now.title for _, now, _ in compared}
+    for title in (each.title for each in scorings(after) if each.record.scored and each.title not in covered):
+        warnings.warn(f"The baseline has no {title}, so a drop in it would pass. Save a new one.", stacklevel=4)
+
+
+def _missing(before: Result, after: Result, compared: list[_Sides]) -> Iterator[Problem]:
+    if len(before.dataset.candidates) > 1:
+        absent = (name for name in before.dataset.candidates if name not in after.dataset.candidates)
+        yield from ([f"The baseline's candidate {name} is missing. {_RENEW}"] for name in absent)
+    for pairing, then in {pairing: then for then, _, pairing in compared}.items():
+        if (missing := then.rows[_dropped(pairing)]).size:
+            edited = "" if before.dataset.ids else " With no id column, a row whose inputs changed is a new row."
             yield [
-                f"The run lacks {count(len(missing), 'row')} that the baseline has. {_RENEW}",
+                f"The run lacks {count(len(missing), 'row')} that the baseline has.{edited} {_RENEW}",
                 *(f"the baseline's {name_row(before.dataset, int(row))}" for row in missing[:WORST_ROWS]),
             ]
-    compared: list[_Sides] = []
-    for now in scorings(after):
-        record = before.records.get(now.record.name)
-        if record is None or now.candidate not in pairs:
-            warnings.warn(f"The baseline has no {now.title}, so a drop in it would pass. Save a new one.", stacklevel=4)
-        elif record.scored and now.record.scored:
-            name, pairing = pairs[now.candidate]
-            compared.append((Scoring(before, record, name), now, pairing))
-    if not compared:
-        raise InputError("No metric scores rows in both this run and the baseline. Gate run-level figures with min=.")
-    for then, now, pairing in compared:
-        line = next(
-            each
-            for each in lines
-            if each["metric"] == now.record.name and each.get("candidate", now.candidate) == now.candidate
-        )
-        if then.record.signature != now.record.signature:
-            yield [
-                f"{now.title} was scored in another way than in the baseline, so the two cannot be compared. {_RENEW}",
-                f"baseline: {then.record.signature}",
-                f"this run: {now.record.signature}",
-            ]
-        elif line["verdict"] == "worse":
-            failed = int(now.failed.sum()) if now.worst is not None else 0
-            counting = f" That counts {count(failed, 'failed row')} at the worst." if failed else ""
-            merits = (now.record.scale.goodness(each.scores) for each in (then, now))
-            yield [f"{now.title} fell. {line['sentence']}{counting}", *_worst_rows((then, now, pairing), *merits)]
-        elif not line["pairs"] and now.scored:
-            yield [f"{now.title} scored no row that the baseline scored too, so the two cannot be compared."]
-        elif now.worst is None and (lost := _newly_failed(then, now, pairing)):
-            yield [f"{now.title} holds up only without {count(lost, 'failed row')}. {GIVE_A_RANGE}"]
-    yield from _shares([sides for sides in compared if sides[0].record.signature == sides[1].record.signature])
+
+
+def _mean(sides: _Sides, line: Mapping[Hashable, Any]) -> Iterator[Problem]:
+    then, now, _ = sides
+    if then.record.signature != now.record.signature:
+        yield [
+            f"{now.title} was scored in another way than in the baseline, so the two cannot be compared. {_RENEW}",
+            f"baseline: {then.record.signature}",
+            f"this run: {now.record.signature}",
+        ]
+    elif line["verdict"] == "worse":
+        failed = int(now.failed.sum()) if now.worst is not None else 0
+        counting = f" That counts {count(failed, 'failed row')} at the worst." if failed else ""
+        merits = (now.record.scale.goodness(each) for each in (then.scores, now.at_worst))
+        yield [f"{now.title} fell. {line['sentence']}{counting}", *_worst_rows(sides, *merits)]
+    elif not line["pairs"] and now.scored:
+        yield [f"{now.title} scored no row that the baseline scored too, so the two cannot be compared."]
+    elif now.worst is None and (lost := _newly_failed(*sides)):
+        yield [f"{now.title} holds up only without {count(lost, 'failed row')}. {GIVE_A_RANGE}"]
 
 
 def _at_worst(result: Result) -> Result:
@@ -109,7 +108,7 @@ def _shares(compared: list[_Sides]) -> Iterator[Problem]:
                 tests.append((sides, f"its {figure}", before, np.where(now.failed, 0.0, after)))
         if np.nansum(now.not_applicable):
             applied = (1 - then.not_applicable, 1 - now.not_applicable)
-            tests.append((sides, "the share of rows that are not 'not applicable'", *applied))
+            tests.append((sides, "the share of rows that it applies to", *applied))
     drops = [sides[2].difference(before, after, 0, 1) for sides, _, before, after in tests]
     corrected = holm(np.array([drop.p_value for drop in drops]))
     for (sides, what, before, after), drop, p_value in zip(tests, drops, corrected, strict=True):
