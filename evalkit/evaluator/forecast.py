@@ -74,7 +74,7 @@ def estimate(dataset: Source, metrics: MetricSpec = None, **options: Any) -> For
     forecast, rows = rehearse(Scoring(plan), plan.options), len(plan.dataset)
     for metric in plan.metrics:
         if plan.judge and isinstance(metric, RowMetric) and metric.uses_judge and not isinstance(metric, JudgedMetric):
-            least, most = metric.calls_per_row()
+            least, most = metric.calls_per_row(1 if plan.judge.embedded else plan.options.votes)
             forecast += Forecast(least * rows, most * rows, cost=0.0 if plan.judge.embedded else None)
     return forecast
 

@@ -59,7 +59,7 @@ class Pace:
         self._active = 0
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
-        self._fastest, self._slowest = math.inf, 0.0
+        self._fastest, self._slowest, self._longest_silence = math.inf, 0.0, 0.0
         self._wait = self._held_until = self._calm_until = 0.0
         self._refused_at, self._calm = -1, 0.0
 
@@ -88,7 +88,9 @@ class Pace:
 
     def replied(self, seconds: float) -> None:
         """Note a reply, before leaving."""
-        self.last_reply = now = time.monotonic()
+        now = time.monotonic()
+        self._longest_silence = max(self._longest_silence, min(seconds, now - (self.last_reply or -math.inf)))
+        self.last_reply = now
         self._fastest, self._slowest = min(self._fastest, seconds), max(self._slowest, seconds)
         if not self._waiting:
             return
@@ -129,7 +131,7 @@ class Pace:
 
         def check() -> None:
             nonlocal timer
-            patience = timeout * 2**stalls
+            patience = max(timeout * 2**stalls, 2 * self._longest_silence)
             if self.last_reply and not stalls:
                 patience = min(patience, max(30, 20 * self._slowest))
             left = max(started, self.last_reply or 0) + patience - time.monotonic()

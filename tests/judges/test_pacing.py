@@ -80,6 +80,12 @@ def test_calls_queued_at_a_one_slot_server_do_not_time_out(server):
     assert (scores(result), len(server.requests)) == ([5] * 40, 40)
 
 
+def test_a_server_slower_than_the_timeout_teaches_it_patience(server):
+    server.latency = 0.3
+    assert scores(rate(4, judge=server.judge(timeout=0.2), concurrency=1)) == [5] * 4
+    assert len(server.requests) <= 4 + 2
+
+
 @pytest.mark.parametrize("limits", [{"requests_per_minute": 1200}, {"tokens_per_minute": 200_000}])
 def test_limits_per_minute_space_the_calls_of_every_run(server, limits):
     judge, started = server.judge(**limits), time.time()
