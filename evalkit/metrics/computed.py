@@ -1,10 +1,10 @@
 """The base of computed metrics that look at one row at a time."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from evalkit.data.dataset import Dataset, Row
-from evalkit.errors import RowError
+from evalkit.errors import InputError, RowError
 from evalkit.metrics.metric import BatchMetric
 from evalkit.metrics.verdict import Scores, Verdict
 
@@ -16,6 +16,16 @@ class ComputedMetric(BatchMetric):
 
     details: ClassVar[tuple[str, ...]] = ("explanation",)
     portable: ClassVar[bool] = True
+    column_or_option: ClassVar[str | None] = None
+    """A setting that each row gives in a column of this name, unless the metric gives it for all."""
+
+    def prepare(self, dataset: Dataset) -> Self:
+        if self.column_or_option and self.lacks(dataset) == [self.column_or_option]:
+            raise InputError(
+                f"{self.name} needs a {self.column_or_option!r} column, or one value for every row: "
+                f"types.Metric(name={self.name!r}, {self.column_or_option}=...)."
+            )
+        return self
 
     @abstractmethod
     def score_one(self, row: Row) -> Verdict:

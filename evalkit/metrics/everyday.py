@@ -87,6 +87,7 @@ class RegexMetric(_Check):
     """
 
     kind: ClassVar[str] = "regex"
+    column_or_option: ClassVar[str | None] = "pattern"
 
     pattern: str | None = None
     full_match: bool = False
@@ -196,6 +197,7 @@ class JsonSchemaMetric(JsonMetric):
     """
 
     kind: ClassVar[str] = "json_schema"
+    column_or_option: ClassVar[str | None] = "schema"
 
     json_schema: dict[str, Any] | None = None
     """Given as `schema=`, a name that pydantic keeps for itself."""

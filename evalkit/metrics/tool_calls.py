@@ -131,6 +131,7 @@ class ToolUsedMetric(_CallsMetric):
     """
 
     kind: ClassVar[str] = "tool_used"
+    column_or_option: ClassVar[str | None] = "tool_name"
 
     tool_name: str | None = None
 

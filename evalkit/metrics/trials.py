@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evalkit.data.dataset import Dataset, missing_cell
 from evalkit.data.identity import input_keys, row_keys, text_keys
 from evalkit.data.numbers import as_numbers
+from evalkit.errors import InputError
 from evalkit.metrics.metric import BatchMetric
 from evalkit.metrics.verdict import PASS_OR_FAIL, Scale, Scores
 
@@ -53,7 +54,10 @@ class TrialsMetric(BatchMetric):
         return PASS_OR_FAIL
 
     def prepare(self, dataset: Dataset) -> Self:
-        dataset.require(self.reads(dataset), self.name)
+        try:
+            dataset.require(self.reads(dataset), self.name)
+        except InputError as problem:
+            raise InputError(f"{problem} Name the one that says how a trial went with outcome=.") from None
         self._outcomes(dataset)  # Refuses a column that holds something else.
         return self
 

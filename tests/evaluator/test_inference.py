@@ -50,7 +50,7 @@ def test_a_failed_generation_is_never_graded(server):
     with pytest.warns(RunWarning, match="3 of 4 rows failed"):
         table = ek.run_inference([*ROWS, {"prompt": None}, {"prompt": "three"}], MODEL)
     assert table["response"].isna().tolist() == table["inference_error"].notna().tolist() == [True] * 3 + [False]
-    assert "Refused" in table._repr_html_()
+    assert "The model rejected the request (HTTP 400: Refused)" in table._repr_html_()
     result = ek.evaluate(table, "fluency", votes=1)
     assert result.summary[["scored", "failed"]].values.tolist() == [[1, 3]]
     assert result.self_judged == [MODEL]
