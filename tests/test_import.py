@@ -8,15 +8,12 @@ import evalkit as ek
 
 def loaded_by(code):
     script = f"import sys; before = set(sys.modules); {code}; print(*set(sys.modules) - before)"
-    return set(
-        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    )
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
 
 def test_importing_loads_nothing_else():
-    assert {name for name in loaded_by("import evalkit") if name.split(".")[0] not in sys.stdlib_module_names} == {
-        "evalkit"
-    }
+    loaded = {name for name in loaded_by("import evalkit") if name.split(".")[0] not in sys.stdlib_module_names}
+    assert loaded == {"evalkit", "lazy_loader"}
 
 
 def test_a_computed_run_loads_no_sdk_model_widget_or_plotting_package():

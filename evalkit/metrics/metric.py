@@ -19,7 +19,11 @@ from evalkit.metrics.value import Value
 from evalkit.metrics.verdict import Part, Scale, Scores, Verdict
 
 if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+
     from evalkit.judges.gateway import Gateway
+else:
+    ModelMetaclass = type(Value)
 
 FORMAT = 1
 """The version of a saved metric."""
@@ -28,7 +32,7 @@ _KINDS: dict[str, type["Metric"]] = {}
 _LABELS = {"name", "description", "tasks"}
 
 
-class _ByName(type(Value)):  # type: ignore[misc]
+class _ByName(ModelMetaclass):
     """`Metric(...)` builds the kind that its arguments call for, as `Path(...)` builds a `PosixPath`."""
 
     def __call__(cls, name: str | None = None, **fields: Any) -> Any:
