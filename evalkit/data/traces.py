@@ -105,7 +105,7 @@ def _unwrapped(role: str, value: object, is_reply: bool) -> Cells:
 
 def _is_message(data: object, *, strictly: bool) -> bool:
     """`strictly` is for text, where a role and its content may be just the JSON that a model was asked for."""
-    last = structured(data[-1]) if isinstance(data, list) and data else data
+    last: Any = structured(data[-1]) if isinstance(data, list) and data else data
     parts, replies = field(last, "parts"), field(last, "choices", "candidates")
     if isinstance(parts, list) and any(field(structured(part), "text") is not None for part in parts):
         return True
@@ -113,7 +113,7 @@ def _is_message(data: object, *, strictly: bool) -> bool:
         reply = structured(replies[0])
         return isinstance(field(reply, "message", "content"), dict) or bool(field(reply, *_FINISH))
     spoken = field(last, "role") in ("system", "developer", "user", "assistant", "model", "tool")
-    return spoken and not strictly and any(key in last for key in ("content", "parts", "tool_calls"))  # type: ignore[operator]
+    return spoken and not strictly and any(key in last for key in ("content", "parts", "tool_calls"))
 
 
 def _of_request(turns: list[Turn]) -> Cells:

@@ -15,6 +15,7 @@ from evalkit.data.conversations import read_turns, transcript
 from evalkit.data.dataset import Dataset, Row
 from evalkit.data.frames import from_columns, objects, stack
 from evalkit.data.identity import sample_rows
+from evalkit.data.roles import role_of
 from evalkit.data.sources import Source, load_dataset, to_frame
 from evalkit.data.traces import with_trace_roles
 from evalkit.errors import InputError, RowError
@@ -91,9 +92,9 @@ def run_inference(
         outcomes += [Failed(_JUDGE.sub(r"\1model", it.error)) if isinstance(it, Failed) else it for it in own]
     frame = frames[0] if len(frames) == trials == 1 else stack(frames)
     frame["inference_error"] = objects(errors_of(outcomes, "inference_error")).set_axis(frame.index)
-    columns = {
-        role: column for role, column in role_columns(dataset, limits.columns).items() if role not in _OF_AN_ANSWER
-    }
+    columns = {role: it for role, it in role_columns(dataset, limits.columns).items() if role not in _OF_AN_ANSWER}
+    if any(role_of(column) == "response" for column in dataset.frame.columns):
+        columns["response"] = "response"
     if "prompt" not in dataset:  # Each template makes prompts of its own, so only an id can pair them.
         columns["id"] = list(dataset.ids) or "id"
     return Table.of(frame.drop(columns=["trial"] * (trials == 1 and "trial" not in dataset)), columns, usage)
@@ -141,13 +142,14 @@ def _unanswered(src: Source, options: Options) -> Dataset:
         # Told that a response is still to come, the reader takes a closing user turn as the prompt.
         dataset = load_dataset(given.assign(response=None), options.columns)
     dataset = dataset if options.sample is None else sample_rows(dataset, options.sample)
-    stale = [dataset.roles[role] for role in _OF_AN_ANSWER if role in dataset]
-    if "generated_by" in dataset and "prompt" in dataset:
-        stale.append("request")
-    frame = dataset.frame.drop(columns=stale, errors="ignore")
+    roles = {role: column for role, column in dataset.roles.items() if role not in _OF_AN_ANSWER}
+    # A column such as `answer` stays, since beside prompts alone it is likelier to be the right answer.
+    stale = [dataset.roles[role] for role in _OF_AN_ANSWER if role in dataset and role != "response"]
+    sent = ["request"] if "generated_by" in dataset and "prompt" in dataset else []
+    frame = dataset.frame.drop(columns=[*stale, *sent, *{"response"} - {*roles.values()}], errors="ignore")
     if "prompt" not in dataset and not dataset.ids:
         frame["id"] = np.arange(len(frame))
-    return replace(dataset, frame=frame, roles={role: it for role, it in dataset.roles.items() if it not in stale})
+    return replace(dataset, frame=frame, roles=roles)
 
 
 def _slots(template: str) -> list[str]:

@@ -97,6 +97,12 @@ def test_an_agent_takes_messages_and_returns_its_steps():
     assert ek.evaluate(table, "trajectory_exact_match").metrics["trajectory_exact_match/mean"] == 1
 
 
+def test_a_column_of_right_answers_is_kept_and_not_taken_for_the_response():
+    table = ek.run_inference([{"question": "a", "answer": "A"}, {"question": "b", "answer": "C"}], str.upper)
+    assert ek.evaluate(table, "exact_match", columns={"reference": "answer"}).metrics["exact_match/mean"] == 0.5
+    assert ek.evaluate(table, ek.types.Metric("contains", text="B")).metrics["contains/mean"] == 0.5
+
+
 def test_an_earlier_trace_is_only_the_input():
     turns = [("user", "a"), ("assistant", "b"), ("user", "c")]
     table = ek.run_inference([{"messages": [{"role": role, "content": text} for role, text in turns]}], same)
