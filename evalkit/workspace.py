@@ -1,23 +1,21 @@
 """The user's own work, as plain files: each version of each rubric, what was run, and labels."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from evalkit.calibration import Labels
+from evalkit.calibration.journal import append_line
 from evalkit.errors import InputError
 from evalkit.files import StrPath, replacing
 from evalkit.metrics import Metric
 from evalkit.metrics.builtin import metric_names
 from evalkit.metrics.judged import JudgedMetric
-
-if TYPE_CHECKING:
-    from evalkit.calibration import Labels
 
 FORMAT = 1
 """The version of a line in `runs.jsonl`."""
@@ -53,10 +51,8 @@ class Workspace:
         return f"Workspace({self.folder.name!r})"
 
     @property
-    def labels(self) -> "Labels":
+    def labels(self) -> Labels:
         """The labels given in the workbench, for `ek.calibrate`."""
-        from evalkit.calibration import Labels
-
         return Labels(self.folder / "labels.jsonl")
 
     def versions(self, name: str) -> list[Version]:
@@ -108,10 +104,7 @@ class Workspace:
         if any("version" in each for each in noted):
             time = datetime.now(UTC).isoformat(timespec="seconds")
             line = {"format": FORMAT, "time": time, "data": data, "metrics": noted, "options": options}
-            # One write to the end, so lines never mix. The break before it mends a line that a crash cut short.
-            with (self.folder / "runs.jsonl").open("a+b", buffering=0) as log:
-                log.seek(max(log.seek(0, os.SEEK_END) - 1, 0))
-                log.write(b"\n" * (log.read(1) not in (b"", b"\n")) + json.dumps(line).encode() + b"\n")
+            append_line(self.folder / "runs.jsonl", json.dumps(line).encode())
 
     def runs(self, data: str) -> Iterator[tuple[list[Metric], dict[str, Any]]]:
         """The metrics and options of each run noted under `data`, newest first."""

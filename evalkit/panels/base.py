@@ -1,7 +1,7 @@
 """What every panel is made of."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -67,6 +67,8 @@ class View(anywidget.AnyWidget):
 class Panel(widgets.VBox):  # type: ignore[misc]
     """A column of controls. Shown in a notebook, it also saves a still copy for readers who have no kernel."""
 
+    children: Sequence[widgets.Widget]
+
     def __init__(self, *children: widgets.Widget) -> None:
         self.problem = View()
         self._saved: list[DisplayHandle] = []
@@ -104,7 +106,7 @@ class Panel(widgets.VBox):  # type: ignore[misc]
 
     def _ipython_display_(self) -> None:
         # Two outputs, since a dead widget hides any HTML in its own. While it lives, it hides the still copy.
-        if not hasattr(get_ipython(), "kernel"):  # type: ignore[no-untyped-call]
+        if not hasattr(get_ipython(), "kernel"):
             print(repr(self))
             return
         if not self._saved:

@@ -1,9 +1,13 @@
 """The rows whose verdict moved between two results."""
 
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Mapping
 from typing import Any
 
+from evalkit.calibration import Labels, calibrate
+from evalkit.data.sources import Source
 from evalkit.errors import InputError
+from evalkit.evaluator.run import Run, start
 from evalkit.metrics import Metric
 from evalkit.panels.base import LOCK, Panel, View, dropdown, offer, reveal, row
 from evalkit.panels.paging import Pager
@@ -20,7 +24,8 @@ _TEXT = 30_000
 class ChangesPanel(Panel):
     """The rows that scored differently in two results, with both explanations side by side.
 
-    `rerun` repeats the later run with fresh votes, to show on request how many rows move by chance alone.
+    Given the `dataset` and the options of the later run, it can run that again with fresh votes, to show how many
+    rows move by chance alone. Given `labels`, it says how well each side agrees with them.
 
     >>> import evalkit as ek
     >>> rows = [{"prompt": "Capital of Peru?", "response": "Lima", "reference": "Lima"}]
@@ -30,36 +35,47 @@ class ChangesPanel(Panel):
     """
 
     def __init__(
-        self, before: Result | None = None, after: Result | None = None, rerun: Callable[[], Result] | None = None
+        self,
+        before: Result | Mapping[str, Result],
+        after: Result,
+        dataset: Source = None,
+        *,
+        labels: Labels | None = None,
+        **options: Any,
     ) -> None:
-        self._pager, self._quiet = Pager(self._draw), False
+        self._pager, self._quiet, self._labels = Pager(self._draw), False, labels
         self._since, self._metric = dropdown("Since", [], self._compare), dropdown("Metric", [], self._choose)
         self._choosers = row(self._since, self._metric)
-        self._view = View(noise=self._measure_noise, **self._pager.actions)
+        self._view = View(noise=self._measure_noise, stop=self._stop, **self._pager.actions)
+        self._rerun: Run[Result] | None = None
         super().__init__(self._choosers, self._view)
         self.comparison: Comparison | None = None
         self.headline: str | None = None
         self.moved: int | None = None
-        if before is not None and after is not None:
-            self.update({"before": before}, after, rerun)
+        self.update(after, before, dataset, **options)
 
-    def update(self, earlier: Mapping[str, Result], after: Result, rerun: Callable[[], Result] | None = None) -> None:
-        """`earlier` are the results to choose from, by title. The first with another rubric or judge is chosen."""
+    def update(
+        self, after: Result, before: Result | Mapping[str, Result], dataset: Source = None, **options: Any
+    ) -> None:
+        """`before` may be several results by title. The first with another rubric or judge is chosen."""
+        earlier = before if isinstance(before, Mapping) else {"before": before}
         self._earlier = {title: each for title, each in earlier.items() if each.records.keys() & after.records.keys()}
-        self._after, self._rerun = after, rerun
-        self._noise: Comparison | None = None
-        self._measuring = False
+        self._after, self._source, self._options = after, dataset, options
+        self._noise: dict[str, tuple[int, int] | None] = {}
+        """By metric, the rows that a plain re-run moved and those that it compared. None while it is going."""
+        self._stop("")
         edited = (title for title, each in self._earlier.items() if _edited(each, after))
         self._quiet = True
         offer(self._since, [(title, title) for title in self._earlier])
         self._since.value = next(edited, next(iter(self._earlier), None))
-        self._compare(force=True)
+        self._quiet = False
+        self._compare()
 
     def snapshot(self) -> str | None:
-        return self.comparison and self.comparison._repr_html_()
+        return self.comparison.to_html() if self.comparison else None
 
-    def _compare(self, force: bool = False) -> None:
-        if self._quiet and not force:
+    def _compare(self) -> None:
+        if self._quiet:
             return
         self._quiet, self.comparison, self.headline, self.moved = True, None, None, None
         self._view.draw("empty.html", text=_NOTHING)
@@ -81,7 +97,10 @@ class ChangesPanel(Panel):
         if self._quiet or self.comparison is None:
             return
         name, summary, changed = self._metric.value, self.comparison.summary, self.comparison.changed
-        self._lines, self._changed = summary[summary["metric"] == name], changed[changed["metric"] == name]
+        self._lines, changed = summary[summary["metric"] == name], changed[changed["metric"] == name]
+        falls = changed["difference"].abs() * changed["change"].map({"worse": -1, "neither": 0, "better": 1})
+        self._changed = changed.iloc[falls.astype(float).argsort(kind="stable")]
+        self._agreement = [_agreement(result, self._labels, name) for result in (self._before, self._after)]
         self._sides = [RowViews(result, limit=_TEXT) for result in (self._before, self._after)]
         pairs = numbers.count(int(self._lines["pairs"].sum()), "row")
         self._title = f"{len(self._changed):,} of {pairs} changed since {self._since.value}"
@@ -94,7 +113,6 @@ class ChangesPanel(Panel):
     def _draw(self) -> None:
         name, results = self._metric.value, (self._before, self._after)
         window, paging = self._pager.window(len(self._changed))
-        noise = self._noise and self._noise.summary[self._noise.summary["metric"] == name]
         old, new = (result.records[name] for result in results)
         self._view.draw(
             "changes.html",
@@ -105,9 +123,11 @@ class ChangesPanel(Panel):
             edits=differences(*map(Metric.from_spec, (old.spec, new.spec))) if old.judged and new.judged else [],
             rescaled=old.scale != new.scale,
             judges=[result.judge for result in results],
-            can_rerun=self._rerun is not None and new.judged,
-            measuring=self._measuring,
-            noise=None if noise is None else (int((self._noise.changed["metric"] == name).sum()), noise["pairs"].sum()),  # type: ignore[union-attr]
+            agreement=None if None in self._agreement else self._agreement,
+            steady=new.judged and "|votes:" not in new.signature,
+            can_rerun=self._source is not None and new.judged,
+            measuring=name in self._noise,
+            noise=self._noise.get(name),
             pairs=[self._pair(n, line) for n, line in enumerate(self._changed[window].itertuples(), window.start)],
             paging=paging,
         )
@@ -115,38 +135,57 @@ class ChangesPanel(Panel):
     def _pair(self, number: int, line: Any) -> dict[str, Any]:
         name, opened = self._metric.value, number in self._pager.opened
         places = zip(self._sides, (self._before, self._after), (line.row_before, line.row_after), strict=True)
-        sides = [(views, list(result.records).index(name), at, result.dataset.row(at)) for views, result, at in places]
+        sides: list[Any] = [
+            (views, list(result.records).index(name), at, result.dataset.row(at)) for views, result, at in places
+        ]
         (before, _, _, old), (after, _, position, new) = sides
         head = after.head(position, new) | {"scores": [views.score(*rest) for views, *rest in sides]}
         pair = {"number": number, "head": head, "body": None}
         if opened:
             differs = "response" in after.names and old.get("response") != new.get("response")
+            both = ((before, old, "Response before"), (after, new, "Response now"))
             pair["body"] = {
                 "fields": after.fields(new, without=("response",) * differs),
-                "responses": [before.field(old, "response"), after.field(new, "response")] if differs else [],
+                "responses": [views.field(row, "response") | {"label": label} for views, row, label in both]
+                if differs
+                else [],
                 "verdicts": _only_what_moved(*(views.verdict(*rest) for views, *rest in sides)),
             }
         return pair
 
     def _measure_noise(self, _: str) -> None:
-        after, rerun = self._after, self._rerun
-        assert rerun
+        after, name, noise = self._after, self._metric.value, self._noise
+        options = self._options | {"replicate": self._options.get("replicate", 0) + 1, "progress": False}
 
         def measure() -> None:
-            noise = None
             try:
-                if (again := rerun()).partial:
-                    raise InputError(f"The re-run ended early. {again.stopped}")
-                noise = compare(after, again)
+                run = self._rerun = start(self._source, Metric.from_spec(after.records[name].spec), **options)
+                while not run.done:
+                    time.sleep(0.1)
+                moved = compare(after, run.result)
+                noise[name] = (len(moved.changed), int(moved.summary["pairs"].sum()))
+            except Exception:
+                del noise[name]
+                raise
             finally:
                 with LOCK:
                     if after is self._after and self.comparison:
-                        self._noise, self._measuring = noise, False
                         self._draw()
 
-        self._measuring = True
+        noise[name] = None
         self._draw()
         self.background(measure)
+
+    def _stop(self, _: str) -> None:
+        if self._rerun:
+            self._rerun.cancel()
+
+
+def _agreement(result: Result, labels: Labels | None, metric: str) -> float | None:
+    try:
+        return getattr(calibrate(result, labels, metric).accuracy, "mean", None) if labels else None
+    except InputError:  # None of the labels is for this metric and these rows.
+        return None
 
 
 def _edited(before: Result, after: Result) -> list[str]:

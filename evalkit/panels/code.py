@@ -49,7 +49,7 @@ def python_for(source: object, metrics: Sequence[Metric], options: Mapping[str, 
 class _Writer:
     def __init__(self) -> None:
         self.borrowed: dict[str, object] = {}
-        shell = get_ipython()  # type: ignore[no-untyped-call]
+        shell = get_ipython()
         self._notebook: dict[str, object] = dict(shell.user_ns) if shell else {}
         self._defined: list[str] = []
 
@@ -123,7 +123,7 @@ class _Writer:
 
 
 def _class_of(value: Value) -> str:
-    name = value.__repr_name__()
+    name = repr(value).partition("(")[0]
     if hasattr(types, name):
         return f"types.{name}"
     return f"ek.metrics.{name}" if hasattr(kinds, name) else "types.Metric"  # Its arguments imply its kind.

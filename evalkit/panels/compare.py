@@ -43,9 +43,12 @@ class ComparePanel(Panel):
         self._choosers = row(self._metric, self._ours, self._theirs, self._by)
         self._view = View(pair=self._pick_pair, **self._pager.actions)
         super().__init__(self._choosers, self._view)
+        self._result: Any = None
         self.update(result)
 
     def update(self, result: Result) -> None:
+        if result is self._result:
+            return
         self._result, self._views = result, RowViews(result, limit=_TEXT)
         self._duel = cache(lambda metric, ours, theirs: Duel.of(result, result.records[metric], ours, theirs or None))
         self._colours = candidate_colours(result.dataset.candidates) | {_COLUMN: bins.baseline_colour(result)}
@@ -65,8 +68,10 @@ class ComparePanel(Panel):
             return
         self._data: dict[str, Any] = {}
         reveal(self._choosers, self._metric.options)
-        self._view.draw("empty.html", text=_ALONE) if not self._metric.options else self._view.say(None)
-        if self._metric.options:
+        if not self._metric.options:
+            self._view.draw("empty.html", text=_ALONE)
+        else:
+            self._view.say(None)
             with self.guard():
                 self._offer_sides()
                 self._data = self._figures()
@@ -100,12 +105,13 @@ class ComparePanel(Panel):
             "ours": (ours if len(result.dataset.candidates) > 1 else "the response", paint[0]),
             "theirs": (theirs or "the baseline", paint[1]),
             "rate": duel.rate(),
-            "outcomes": bins.outcome_parts(*duel.counts(), *paint),  # type: ignore[call-arg]
+            "outcomes": bins.outcome_parts(duel.counts(), *paint),
             "shares": [duel.share(outcome) for outcome in (1, 0.5, 0)],
             "cases": len(duel.outcomes),
             "left_out": duel.left_out,
             "flips": result.figures.get(judged, {}).get(f"{name}/flip_share") if direct else None,
             "controlled": wins.to_dict("records")[0] if wins is not None and len(wins) else None,
+            "pairwise": record.pairwise,
             "indirect": record.pairwise and not direct,
             "sentence": None if direct else self._sentence(name, ours, theirs),
             "by": self._by.value,
@@ -155,16 +161,17 @@ class ComparePanel(Panel):
         step = round(duel.outcomes[case] * 2)
         outcome = {"name": "", "text": bins.OUTCOMES[step], "tone": ("bad", "neutral", "good")[step]}
         scores = [views.score(metric, *side) for side in sides] if len(sides) > 1 else []
-        head = views.head(*sides[0]) | {"candidate": None, "scores": [*scores, outcome]}
+        head: dict[str, Any] = views.head(*sides[0]) | {"candidate": None, "scores": [*scores, outcome]}
         head["texts"] = head["texts"][:1]
         body = None
         if case in self._pager.opened:
             apart = ("response", "baseline_response") if len(sides) > 1 else ()
             body = {
                 "fields": views.fields(sides[0][1], without=apart),
-                "responses": [views.field(row, "response") for _, row in sides]
-                if apart and "response" in views.names
-                else [],
+                "responses": [
+                    views.field(row, "response") | {"label": f"Response of {row.candidate}"}
+                    for _, row in (sides if apart and "response" in views.names else ())
+                ],
                 "verdicts": [views.verdict(metric, *side) for side in sides],
             }
         return {"number": case, "head": head, "body": body}

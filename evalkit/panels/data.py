@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
@@ -17,7 +18,6 @@ from evalkit.evaluator.options import Options
 from evalkit.evaluator.run import evaluate
 from evalkit.judges import resolve_judge
 from evalkit.panels.base import Panel, View, button, column, control, dropdown, explain, reveal, row
-from evalkit.render.colours import candidate_colours
 
 _LIKELY = {
     "prompt": ("query", "task", "message", "usermessage", "source", "article", "document", "질문"),
@@ -45,7 +45,7 @@ class DataPanel(Panel):
         Options(**options)
         self.source = to_frame(dataset) if isinstance(dataset, str | os.PathLike) else dataset
         self._frame = load_dataset(self.source, dict.fromkeys(ROLES)).frame
-        self._on_change, self._given = on_change, options
+        self._on_change, self._given, self._corrected = on_change, options, False
         given = options.get("columns") or {}
         self.options = {key: value for key, value in options.items() if value is not None or key == "max_calls"}
         self._set(columns=_guess(self._frame, given, self.source) | given)
@@ -55,7 +55,7 @@ class DataPanel(Panel):
             widgets.Combobox,
             "Judge",
             self._choose_judge,
-            "judge",
+            "judge beside",
             value=self._first_judge,
             options=list(dict.fromkeys([self._first_judge, *_JUDGES])),
             continuous_update=False,
@@ -72,27 +72,34 @@ class DataPanel(Panel):
         """Tells this table's layout from that of others that share a workspace. It reveals no cell."""
         return sha256(repr(sorted(map(str, self._frame.columns))).encode()).hexdigest()[:12]
 
-    def adopt(self, earlier: dict[str, Any]) -> None:
-        """Take up the corrections of an earlier session, except where this one was told otherwise."""
-        if "columns" not in self._given and "baseline" not in self._given:
-            with self.guard():
-                self._set(columns=earlier.get("columns") or {}, baseline=earlier.get("baseline"))
+    @property
+    def corrections(self) -> dict[str, Any]:
+        """The roles and the baseline, once they have been changed by hand."""
+        return {key: self.options[key] for key in ("columns", "baseline") if self._corrected and key in self.options}
+
+    def adopt(self, corrections: dict[str, Any]) -> None:
+        """Take up the corrections of an earlier session. What this one was told comes first."""
+        if corrections.keys() & {"columns", "baseline"}:
+            columns = corrections.get("columns", {}) | (self._given.get("columns") or {})
+            with suppress(InputError):  # They no longer fit the table, so the guess stands.
+                self._set(columns=columns, baseline=self._given.get("baseline", corrections.get("baseline")))
+                self._corrected = True
             self._draw()
 
     def _set(self, **changes: Any) -> None:
         options = self.options | changes
         self.dataset: Dataset = load_dataset(self.source, options.get("columns"))
-        if "baseline" in changes and changes["baseline"] not in self.dataset.candidates:
+        if "baseline" in changes and str(changes["baseline"]) not in self.dataset.candidates:
             del options["baseline"]
         self.options = {key: value for key, value in options.items() if key != "columns" or value}
 
     def _draw(self) -> None:
-        dataset, colours = self.dataset, candidate_colours(self.dataset.candidates)
+        dataset = self.dataset
         self._facts.draw(
             "data.html",
             rows=len(dataset),
-            candidates=list(colours.items()) if len(colours) > 1 else [],
-            roles=[(role, str(dataset.roles[role])) for role in dataset.roles],
+            candidates=len(dataset.candidates),
+            roles=[(role, str(dataset.roles[role])) for role in ROLES if role in dataset.roles],
             open=bool(self._roles.children),
         )
         reveal(self._roles, self._roles.children)
@@ -130,6 +137,7 @@ class DataPanel(Panel):
     def _change(self, **changes: Any) -> None:
         with self.guard():
             self._set(**changes)
+            self._corrected = True
             self._on_change()
         fresh = {each.description: each for each in self._choosers()}
         kept = {each.description: each for each in self._roles.children}
@@ -140,9 +148,12 @@ class DataPanel(Panel):
 
     def _choose_judge(self) -> None:
         name = self._judge.value.strip() or self._first_judge
-        self.options["judge"] = self._given.get("judge") if name == self._first_judge else name
+        judge = self._given.get("judge") if name == self._first_judge else name
+        self.options = {
+            key: value for key, value in (self.options | {"judge": judge}).items() if key != "judge" or judge
+        }
         try:
-            hosted = not resolve_judge(self.options["judge"]).embedded and name != self._first_judge
+            hosted = not resolve_judge(judge).embedded and name != self._first_judge
             self._verdict.say(f"Runs will send the judged columns to {name}." if hosted else None, "info")
         except InputError as error:
             self._verdict.say(str(error), "bad")

@@ -50,7 +50,7 @@ class RubricEditor(Panel):
         self._workspace, self._on_change, self._taken = workspace, on_change, taken
         self.preview = Preview(dataset, options, self._edit_checklists) if dataset is not None else None
         self._form, self._more, self._drawer = column(), column(), column()
-        self._links, self._history = View(open=self.open_drawer), View(restore=self._restore)
+        self._links, self._history = View(open=self.open_drawer, restore=self._restore), View(restore=self._restore)
         self._opened = ""
         super().__init__(self._form, self._links, self._drawer)
         if metric is None:

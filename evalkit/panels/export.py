@@ -1,16 +1,16 @@
 """Taking a run away: as Python, as rubric files, as a table and as a report."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from evalkit.data.cells import as_text
 from evalkit.files import StrPath, replacing
 from evalkit.metrics import Metric
-from evalkit.metrics.judged import JudgedMetric
 from evalkit.panels.base import Panel, View
 from evalkit.render import render
 from evalkit.results.result import Result
@@ -28,16 +28,15 @@ class ExportPanel(Panel):
     "'=1+1,2,0.0,"
     """
 
-    def __init__(
-        self, result: Result, folder: StrPath = ".", metrics: Sequence[Metric] | None = None, code: str | None = None
-    ) -> None:
-        """`metrics` are by default the result's judged ones. `code` is shown, to be copied."""
-        self._result, self._folder, self._code = result, Path(folder), code
-        if metrics is None:
-            metrics = [Metric.from_spec(record.spec) for record in result.records.values() if record.judged]
-        self._rubrics = [metric for metric in metrics if isinstance(metric, JudgedMetric)]
-        self._view, self._saved_files = View(save=self._clicked), dict[str, str]()
+    def __init__(self, result: Result, folder: StrPath = ".", code: str | None = None) -> None:
+        """`code` is shown, to be copied."""
+        self._folder, self._view = Path(folder), View(save=self._clicked)
         super().__init__(self._view)
+        self.update(result, code)
+
+    def update(self, result: Result, code: str | None = None) -> None:
+        self._result, self._code, self._saved_files = result, code, dict[str, str]()
+        self._rubrics = [Metric.from_spec(record.spec) for record in result.records.values() if record.judged]
         self._draw()
 
     def save_table(self) -> Path:
@@ -70,16 +69,18 @@ class ExportPanel(Panel):
         return path
 
     def _clicked(self, kind: str) -> None:
+        saved = self._saved_files
+        savers: dict[str, Callable[[], list[Path]]] = {
+            "rubrics": self.save_rubrics,
+            "table": lambda: [self.save_table()],
+            "report": lambda: [self.save_report()],
+        }
+
         def save() -> None:
             try:
-                paths = (
-                    self.save_rubrics()
-                    if kind == "rubrics"
-                    else [self.save_table() if kind == "table" else self.save_report()]
-                )
-                self._saved_files[kind] = f"Saved {', '.join(map(_shown, paths))}"
+                saved[kind] = f"Saved {', '.join(map(_shown, savers[kind]()))}"
             except Exception:
-                del self._saved_files[kind]
+                del saved[kind]
                 raise
             finally:
                 self._draw()
@@ -92,7 +93,7 @@ class ExportPanel(Panel):
         self._view.draw("export.html", code=self._code, rubrics=len(self._rubrics), saved=self._saved_files)
 
 
-def _as_cells(cells: "pd.Series[object]") -> object:
+def _as_cells(cells: "pd.Series[Any]") -> object:
     if pd.api.types.is_numeric_dtype(cells):
         return cells.array
     return [None if (text := as_text(cell)) is None else _defused(text) for cell in cells]

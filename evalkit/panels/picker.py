@@ -11,7 +11,7 @@ from evalkit.metrics.resolve import MetricSpec, resolve_metrics
 from evalkit.panels.base import Panel, View, dropdown, row
 
 _ANY = "any"
-_TASK_NAMES = {"rag": "Retrieval (RAG)", _ANY: "Any task"}
+_TASK_NAMES = {_ANY: "Any task", "text_generation": "Generation", "question_answering": "Answering", "rag": "RAG"}
 _MODES = (("Pointwise", "pointwise"), ("Pairwise", "pairwise"))
 _GROUPS = ("Yours", "Judged", "Computed", "Bundles", "Need more columns")
 _FIRST = ("general_quality", "pairwise_quality")
@@ -42,7 +42,7 @@ class MetricPicker(Panel):
         self._chosen: list[str] = []
         tasks = [_ANY, *sorted({task for line in self._lines.values() for task in line["tasks"]})]
         named = [(_TASK_NAMES.get(task, task.replace("_", " ").capitalize()), task) for task in tasks]
-        self._task = dropdown("Task", named, self._draw, look="grow")
+        self._task = dropdown("Task", named, self._draw, look="grow", value=_likely_task(self._dataset))
         hint = "Pointwise scores each response. Pairwise sets it against a baseline's, to choose between two."
         self._mode = dropdown("Method", _MODES, self._draw, tooltip=hint)
         self._list = View(tick=self._tick).add_class("ek-catalogue")
@@ -120,3 +120,8 @@ class MetricPicker(Panel):
             title = _GROUPS[4 if line["lacks"] else 3 if line["members"] else 1 if line["judged"] else 2]
             groups[title].append(line | {"ticked": all(each in self._chosen for each in line["members"] or [name])})
         self._list.draw("picker.html", groups=[(title, lines) for title, lines in groups.items() if lines])
+
+
+def _likely_task(dataset: Dataset) -> str:
+    telling = {"tool_calls": "agent", "context": "rag"}
+    return next((task for role, task in telling.items() if role in dataset), "text_generation")

@@ -20,7 +20,7 @@ from evalkit.metrics.judged import JudgedMetric
 from evalkit.panels.base import Latest, View, column, dropdown, explain, offer, reveal
 from evalkit.panels.fields import Entries
 from evalkit.results.result import Result
-from evalkit.results.rows import clip, row_label
+from evalkit.results.rows import clip, row_label, snippet
 
 _ROWS = 200
 _LONGEST = 50_000
@@ -69,7 +69,7 @@ class Preview:
         )
         positions = sorted({*islice(judged, _ROWS), *filter(None, [self._wanted])})
         rows = [dataset.row(position) for position in positions]
-        starts = (" ".join((as_text(row.get("prompt") or row.get("response")) or "")[:200].split()) for row in rows)
+        starts = (snippet(as_text(row.get("prompt") or row.get("response")) or "") for row in rows)
         labels = [f"{row_label(dataset, n)} · {start[:90]}" for n, start in zip(positions, starts, strict=True)]
         offer(self._chooser, [(label, n) for n, label in enumerate(labels)])
         if self._wanted in positions:

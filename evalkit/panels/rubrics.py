@@ -19,10 +19,15 @@ class Rubrics:
     """`on_change` is told whether the change was a restore."""
 
     def __init__(
-        self, data: DataPanel, metrics: MetricSpec, workspace: Workspace, on_change: Callable[[bool], object]
+        self,
+        data: DataPanel,
+        metrics: MetricSpec,
+        own: list[Metric],
+        workspace: Workspace,
+        on_change: Callable[[bool], object],
     ) -> None:
         self._data, self._workspace, self._on_change = data, workspace, on_change
-        self.picker = MetricPicker(data.dataset, metrics, own=workspace.latest(), on_change=self._ticked)
+        self.picker = MetricPicker(data.dataset, metrics, own=own, on_change=self._ticked)
         # An editor outlives its turn on screen, since it may hold a draft that is not valid yet.
         self._editors: dict[str, RubricEditor] = {}
         self._result: Result | None = None

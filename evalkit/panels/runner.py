@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 from typing import Any
 
 from evalkit.data.sources import Source
@@ -16,11 +17,12 @@ from evalkit.render import numbers
 from evalkit.results.result import Result
 
 TRIAL = 20
+_FORECAST_CASES = 1000
 _TICK = 0.1
 _STREAM = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setup:
     """The arguments of one run."""
 
@@ -70,7 +72,7 @@ class RunBar:
             if blocked or not forecast or (size and not trial):
                 latest.drop()
             else:
-                latest.request(setup.but(sample=size or setup.options.get("sample")).forecast, self._showing(size))
+                latest.request(partial(_forecast, setup, size, rows // candidates), self._showing(size))
         self._draw()
 
     def say(self, status: str, tone: str | None = None, changed: str | None = None) -> None:
@@ -105,9 +107,9 @@ class RunBar:
                 with LOCK:
                     self._draw()
                 if on_partial and (done := run.progress.done) > shown and (began := time.monotonic()) > due:
-                    partial = run.result
+                    so_far = run.result
                     with LOCK:
-                        on_partial(partial)
+                        on_partial(so_far)
                     # Drawing a large result must not take much of the run's time.
                     due, shown = time.monotonic() + max(_STREAM, 8 * (time.monotonic() - began)), done
                 time.sleep(_TICK)
@@ -129,6 +131,15 @@ class RunBar:
     def _draw(self) -> None:
         progress = self._run.progress if self._run else None
         self.view.draw("run.html", busy=self.busy, stopping=self._stopping, progress=progress, **self._state)
+
+
+def _forecast(setup: Setup, size: int, cases: int) -> Forecast:
+    """For `size` cases, or for all where that is 0. A large table is judged by a sample, since this follows each edit."""
+    if size or cases <= 2 * _FORECAST_CASES:
+        return setup.but(sample=size or setup.options.get("sample")).forecast()
+    *counts, cost = astuple(setup.but(sample=_FORECAST_CASES).forecast())
+    times = cases / _FORECAST_CASES
+    return replace(Forecast(*(round(count * times) for count in counts)), cost=cost and cost * times)
 
 
 def _brief(forecast: Forecast) -> str:

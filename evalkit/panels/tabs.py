@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from evalkit.panels.base import View, column, explain, reveal
+from evalkit.metrics import Metric
+from evalkit.panels.base import Panel, View, column, explain, reveal
 from evalkit.panels.changes import ChangesPanel
 from evalkit.panels.compare import ComparePanel
 from evalkit.panels.export import ExportPanel
+from evalkit.panels.label import LabelPanel
 from evalkit.panels.rows import RowExplorer
 from evalkit.panels.rubrics import Rubrics
 from evalkit.panels.runner import Setup
 from evalkit.panels.summary import SummaryPanel
+from evalkit.panels.trust import TrustPanel
 from evalkit.render import numbers
 from evalkit.results.result import Result
 from evalkit.workspace import Workspace
@@ -65,7 +68,8 @@ class Tabs:
     def open(self, name: str) -> None:
         self._open = name
         self._note.say(None)
-        ready = name in self._fresh or self._refresh(name)
+        # Labels may have been added since Trust was drawn.
+        ready = (name in self._fresh and name != "Trust") or self._refresh(name)
         self._stack.children = list(self._panels.values())
         for each, panel in self._panels.items():
             reveal(panel, each == name and ready)
@@ -73,58 +77,63 @@ class Tabs:
         self._bar.draw("tabs.html", names=_NAMES, current=name, moved=moved)
 
     def _refresh(self, name: str) -> bool:
-        streaming = self._partial is not None and name in _STREAMED
-        if not (streaming or self._attempts):
+        last = self._attempts[-1].result if self._attempts else None
+        result = self._partial if self._partial is not None and name in _STREAMED else last
+        if result is None:
             self._note.draw("empty.html", text=_NO_RESULT)
             return False
         try:
-            if streaming:
-                self._summary_or_rows(name, self._partial, running=True)
-            else:
-                self._update(name, self._attempts[-1])
+            if name not in self._panels:
+                self._panels[name] = self._make(name, result)
+            self._panels[name].update(result, **self._extras(name))
         except Exception as error:
             self._note.say(explain(error), "bad")
             return False
         self._fresh.add(name)
         return True
 
-    def _summary_or_rows(self, name: str, result: Any, running: bool = False) -> None:
-        if name not in self._panels and name == "Rows":
-            self._panels[name] = RowExplorer(result, on_inspect=self._rubrics.inspect)
-        elif name not in self._panels:
-            self._panels[name] = SummaryPanel(result, on_pick=self._pick)
-        self._panels[name].update(result, *([running] if name == "Summary" else []))
+    def _make(self, name: str, result: Result) -> Panel:
+        workspace, rubrics = self._workspace, self._rubrics
+        match name:
+            case "Summary":
+                return SummaryPanel(result, on_pick=self._pick)
+            case "Rows":
+                return RowExplorer(result, on_inspect=rubrics.inspect)
+            case "Changes":
+                return ChangesPanel({}, result, labels=workspace.labels)
+            case "Compare":
+                return ComparePanel(result)
+            case "Label":
+                return LabelPanel(result, workspace.labels)
+            case "Trust":
+                return TrustPanel(result, workspace.labels, versions=self._versions, on_apply=rubrics.adopt)
+        return ExportPanel(result, workspace.folder / "exports")
 
-    def _update(self, name: str, attempt: Attempt) -> None:
-        result, panels = attempt.result, self._panels
-        if name in _STREAMED:
-            self._summary_or_rows(name, result)
-        elif name == "Changes":
-            earlier = {self._title(each, attempt): each.result for each in self._attempts[:-1]}
-            again = attempt.setup.but(replicate=attempt.setup.options.get("replicate", 0) + 1, progress=False)
-            panels[name] = panels.get(name) or ChangesPanel()
-            panels[name].update(dict(reversed(earlier.items())), result, lambda: again.start().wait())
-        elif name == "Export":
-            panels[name] = ExportPanel(result, self._workspace.folder / "exports", attempt.setup.metrics, self._code())
-        elif name in panels and name != "Trust":
-            panels[name].update(result)
-        elif name == "Compare":
-            panels[name] = ComparePanel(result)
-        elif name == "Label":
-            from evalkit.panels.label import LabelPanel
+    def _extras(self, name: str) -> dict[str, Any]:
+        """What a panel's `update` takes beside the result."""
+        match name, self._attempts:
+            case "Summary", _:
+                return {"running": self._partial is not None}
+            case "Changes", [*earlier, last]:
+                titled: dict[str, Result] = {}
+                for each in reversed(earlier):
+                    titled.setdefault(self._title(each, last), each.result)
+                return {"before": titled, "dataset": last.setup.source, **last.setup.options}
+            case "Trust", [*_, last]:
+                return last.setup.but(sample=None).options
+            case "Export", _:
+                return {"code": self._code()}
+        return {}
 
-            panels[name] = LabelPanel(result, self._workspace.labels)
-        else:
-            from evalkit.panels.trust import TrustPanel
-
-            options = attempt.setup.but(sample=None).options
-            panels[name] = TrustPanel(result, self._workspace.labels, on_apply=self._rubrics.adopt, **options)
+    def _versions(self, name: str) -> dict[int, Metric]:
+        return {version.number: version.metric for version in self._workspace.versions(name)}
 
     def _title(self, earlier: Attempt, now: Attempt) -> str:
         """Names an attempt by what sets it apart from the one on show."""
         apart = {name: number for name, number in earlier.versions.items() if now.versions.get(name, number) != number}
         parts = [f"{name} version {n}" if len(now.versions) > 1 else f"version {n}" for name, n in apart.items()]
-        parts += [earlier.result.judge] if earlier.result.judge not in (None, now.result.judge) else []  # type: ignore[list-item]
+        if (judge := earlier.result.judge) and judge != now.result.judge:
+            parts.append(judge)
         title = ", ".join(parts) or f"the run at {earlier.time:%H:%M:%S}"
         rows = len(earlier.result.dataset)
         return title if rows == len(now.result.dataset) else f"{title} ({numbers.count(rows, 'row')})"

@@ -1,15 +1,19 @@
 """The whole loop in one cell: pick, run, read, reword, and see what changed."""
 
+import warnings
+from contextlib import suppress
 from datetime import datetime
-from functools import partial
 from itertools import islice
 from typing import Any
 
+from IPython.core.getipython import get_ipython
+
 from evalkit.data.sources import Source
-from evalkit.errors import InputError
+from evalkit.errors import InputError, JudgeError
 from evalkit.evaluator.options import takes_options
 from evalkit.files import StrPath
 from evalkit.metrics import Metric
+from evalkit.metrics.builtin import metric_names
 from evalkit.metrics.judged import JudgedMetric
 from evalkit.metrics.resolve import MetricSpec
 from evalkit.panels.base import LOCK, Latest, Panel, column, explain
@@ -24,7 +28,7 @@ from evalkit.results.view import snapshot
 from evalkit.workspace import Workspace
 
 _REMEMBERED = 12
-_LOGGED = ("columns", "baseline", "sample")
+_BY_CELL: dict[str, tuple["Workbench", str]] = {}
 _DEFAULTS = ("general_quality", "rouge_l", "tool_call_valid", "fluency")
 
 
@@ -62,7 +66,10 @@ class Workbench(Panel):
             metrics = self._logged[0][0] if self._logged else list(islice(usable, 1))
         self._attempts: list[Attempt] = []
         self._live, self._replays = False, Latest(0)
-        self._rubrics = Rubrics(self._data, metrics, self.workspace, self._metrics_changed)
+        # A built-in metric comes back as it was edited for this table, and not as it was for another.
+        own = [each for each in self.workspace.latest() if each.name not in metric_names()]
+        own += [each for metrics, _ in reversed(self._logged) for each in metrics if each.name in metric_names()]
+        self._rubrics = Rubrics(self._data, metrics, own, self.workspace, self._metrics_changed)
         self._bar = RunBar(self._clicked, lambda: self._tabs.open("Changes"))
         self._tabs = Tabs(self.workspace, self._rubrics, self.to_code)
         sections = (column(self._bar.view, look="section"), self._tabs.widget)
@@ -113,9 +120,18 @@ class Workbench(Panel):
         super()._ipython_display_()
         with LOCK:
             self._live = bool(self._saved)
+            self._take_over_cell()
             self._offer()
             if self._live and not self._attempts:
                 self._resume()
+
+    def _take_over_cell(self) -> None:
+        """A cell that is run again loses its old workbench, whose run would go on paying with no Stop button."""
+        request = getattr(get_ipython(), "parent_header", None) or {}
+        if cell := request.get("metadata", {}).get("cellId"):
+            if (old := _BY_CELL.get(cell)) and old[0] is not self and old[1] != request["header"]["msg_id"]:
+                old[0].stop()
+            _BY_CELL[cell] = (self, request["header"]["msg_id"])
 
     def _setup(self, sample: int | None = None) -> Setup:
         options = self._data.options
@@ -180,7 +196,13 @@ class Workbench(Panel):
 
     def _clicked(self, sample: int | None) -> None:
         if not (self._bar.busy or self._rubrics.blocked):
-            self.background(partial(self._carry_out, self._claim(sample), blocking=False))
+            setup = self._claim(sample)
+
+            def work() -> None:
+                with suppress(InputError, JudgeError):  # It is shown beside the buttons.
+                    self._carry_out(setup, blocking=False)
+
+            self.background(work)
 
     def _claim(self, sample: int | None) -> Setup:
         if self._bar.busy:
@@ -191,9 +213,11 @@ class Workbench(Panel):
         self._bar.claim()
         return self._setup(sample)
 
-    def _carry_out(self, setup: Setup, blocking: bool) -> Any:
+    def _carry_out(self, setup: Setup, blocking: bool) -> Result:
         try:
             notices = self._log(setup)
+            if notices and not self._live:
+                warnings.warn(notices[0], stacklevel=3)
             run = setup.but(progress=False).start() if self._live else setup.start()
             watcher = self._bar.follow(run, self._tabs.stream if self._live else None)
             try:
@@ -208,20 +232,19 @@ class Workbench(Panel):
                 self._tabs.show(self._attempts)
                 self._bar.say(explain(error) if isinstance(error, Exception) else "Interrupted.", "bad")
                 self._offer()
-            if blocking:
-                raise
-            return None
+            raise
         with LOCK:
             self._bar.release()
             progress, notices = run.progress, [*notices, *run.notices]
             status = " ".join(notices) or f"Done: {numbers.count(progress.rows, 'row')} in {progress.seconds:,.1f} s."
+            status += "" if setup.same_as(self._setup()) else " Edited since."
             self._show(self._attempt(setup, result), status, "warn" if notices else None)
         return result
 
     def _log(self, setup: Setup) -> list[str]:
         """Keep the rubrics before the first call, so that a crash during the run cannot lose them."""
         try:
-            options = {key: setup.options[key] for key in _LOGGED if key in setup.options}
+            options = {**self._data.corrections, "sample": setup.options.get("sample")}
             self.workspace.log_run(self._data.fingerprint, setup.metrics, options)
         except OSError as error:
             return [f"This version was not saved, since the workspace cannot be written. {explain(error)}"]

@@ -74,16 +74,15 @@ def confidence_bins(result: "Result", record: MetricRecord) -> Bins | None:
     return Bins(np.append(np.argsort(order), -1)[codes], [labels[n] for n in order], ticks)
 
 
-def outcome_parts(losses: int, ties: int, wins: int, colour: str, rival_colour: str) -> list[dict[str, Any]]:
+def outcome_parts(counts: list[int], colour: str, rival_colour: str) -> list[dict[str, Any]]:
     """Wins in the candidate's colour and losses in its rival's, as `ui.shares` draws them."""
+    losses, ties, wins = counts
     parts = (("Win", wins, colour, 2), ("Tie", ties, "rgba(139,147,161,0.45)", 1), ("Loss", losses, rival_colour, 0))
     return [dict(zip(("label", "count", "colour", "bin"), part, strict=True)) for part in parts]
 
 
 def baseline_colour(result: "Result") -> str:
-    """A baseline that is only a column takes the colour after the candidates'."""
-    baseline = result.dataset.baseline or ""
-    return colours.candidate_colours(dict.fromkeys([*result.dataset.candidates, baseline]))[baseline]
+    return colours.candidate_colours(result.dataset.candidates).get(result.dataset.baseline or "", colours.BASELINE)
 
 
 def confidences(result: "Result", record: MetricRecord) -> NDArray[np.float64]:

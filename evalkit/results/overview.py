@@ -98,8 +98,7 @@ def _card(result: "Result", place: int, record: MetricRecord, lines: list[Any], 
             "figures": _spelled({key: each for key, each in figures.items() if not key.startswith("pass_rate/")}),
         }
         if record.pairwise and scores:
-            losses, ties, wins = scores.counts(rows)
-            line["outcomes"] = bins.outcome_parts(losses, ties, wins, colours[name], bins.baseline_colour(result))
+            line["outcomes"] = bins.outcome_parts(scores.counts(rows), colours[name], bins.baseline_colour(result))
             line["figures"] += _at_equal_length(result, record, name) if line["scored"] else []
     start, end = ends(record.scale, scores_of(result.dataset, record.name))
     against = f" against {result.dataset.baseline or 'the baseline'}" if record.pairwise else ""

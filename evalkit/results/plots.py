@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from evalkit.data.cells import as_text
 from evalkit.errors import InputError
 from evalkit.render import colours
 from evalkit.results import bins
@@ -97,4 +98,4 @@ class Plots:
 
 def _plain(name: object) -> str:
     """plotly reads tags in a label, and typesets what stands between two dollar signs."""
-    return escape(str(name), quote=False).replace("$", "&#36;")
+    return escape(as_text(name) or "(missing)", quote=False).replace("$", "&#36;")

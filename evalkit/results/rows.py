@@ -1,6 +1,8 @@
 """A result's rows as plain data, for `rows.html`. Only the columns that a metric read, or that were asked for."""
 
 import math
+import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +39,7 @@ _LAYOUT = (
 )
 _CONVERSATIONS = ("history", "messages", "intermediate_events")
 _BACKGROUND = ("system", "tools", "history", "context")
+_DECORATION = re.compile(r"^#+ |\*\*(\w[^*\n]*)\*\*", re.MULTILINE)
 _LONG = 700
 _SNIPPET = 160
 _ORDER_WINNERS = {"CANDIDATE": "the candidate wins", "BASELINE": "the baseline wins", "TIE": "a tie"}
@@ -47,6 +50,11 @@ def clip(text: str, limit: int | None) -> str:
     if limit is None or len(text) <= limit + 30:
         return text
     return f"{text[:limit]}… [{len(text) - limit:,} more characters]"
+
+
+def snippet(text: str) -> str:
+    """How a text starts, on one line and without the marks of headings and bold type."""
+    return " ".join(_DECORATION.sub(r"\1", text[: _SNIPPET * 2]).split())[:_SNIPPET]
 
 
 def row_label(dataset: Dataset, position: int) -> int:
@@ -83,13 +91,13 @@ class RowViews:
 
     def head(self, position: int, row: Row) -> Data:
         """What a closed row shows."""
-        texts = (row.text(name)[: _SNIPPET * 2] for name in self._previewed if row.has(name))
+        texts = (row.text(name) for name in self._previewed if row.has(name))
         return {
             "position": position,
             "label": row_label(self._dataset, position),
             "candidate": row.candidate if len(self._colours) > 1 else None,
             "colour": self._colours[row.candidate],
-            "texts": [" ".join(text.split())[:_SNIPPET] for text in texts],
+            "texts": [snippet(text) for text in texts],
             "scores": [self.score(n, position, row) for n in range(len(self.records))],
         }
 
@@ -104,6 +112,9 @@ class RowViews:
         tone = "neutral"
         if error:
             text = "…" if error.startswith(bins.NOT_REACHED) else "failed"
+        elif not record.scored:
+            outputs = (as_text(row.get(column)) for column in record.outputs.values())
+            text = textwrap.shorten(next(filter(None, outputs), "ran")[:40], 11, placeholder="…")
         elif value is None:
             text = "baseline" if record.pairwise else "n/a"
         else:

@@ -51,7 +51,7 @@ def show(result: "Result", columns: Sequence[str] = ()) -> None:
     from IPython.core.getipython import get_ipython
     from IPython.display import display
 
-    if get_ipython() is None:  # type: ignore[no-untyped-call]
+    if get_ipython() is None:
         print(result)
     else:
         display({"text/html": snapshot(result, columns), "text/plain": repr(result)}, raw=True)  # type: ignore[no-untyped-call]

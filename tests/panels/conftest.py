@@ -61,3 +61,12 @@ def page(browser):
 def _own_folder(tmp_path, monkeypatch):
     """A workbench keeps its workspace in the working folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def hostile():
+    """Text that would run, load or be typeset if any view took it for markup. What runs sets `window.hit`."""
+    return (
+        '"><b class="injected">x</b><script>window.hit=1</script><img src=x onerror="window.hit=1"> <!-- '
+        "$5 and $10 {reference} {{ 7 * 7 }} ![pixel](http://127.0.0.1:9/pixel.png) [link](javascript:window.hit=1) **bold**"
+    )
