@@ -5,7 +5,10 @@
 
 FLOWS holds example flows from github.com/microsoft/promptflow (MIT), each with its data.jsonl. PROMPTFLOW_PYTHON is
 the interpreter of an environment with promptflow, promptflow-tools and keyrings.alt. LLM nodes ask a scripted server on
-loopback, whose reply depends on every character of the messages, so equal scores mean equal prompts.
+loopback, whose reply depends on every character of the messages, so equal scores mean equal prompts. Prompt flow's
+telemetry and tracing are turned off; to keep its version check off the network too, run in a loopback-only namespace:
+
+    unshare -rn sh -c 'ip link set lo up; python -m benchmarks.flows ...'
 """
 
 import json
@@ -29,7 +32,7 @@ _SETTINGS = "telemetry:\n  enabled: 'false'\ntrace:\n  destination: none\n"
 
 
 def promptflow(python, flow, data, mapping, server):
-    """Its result, and the CPU seconds of all its processes. It works on a copy, since it writes into a flow's folder."""
+    """Its result and CPU seconds. It works on a copy, since it writes into a flow's folder."""
     with tempfile.TemporaryDirectory() as home:
         (Path(home) / ".promptflow").mkdir()
         (Path(home) / ".promptflow/pf.yaml").write_text(_SETTINGS)

@@ -84,10 +84,15 @@ class Flow:
         return self.graph.variants
 
     @property
+    def folder(self) -> Path | None:
+        """Where it was loaded from, if it was."""
+        return self._origin[0] if self._origin else None
+
+    @property
     def reference(self) -> str:
         """How a saved metric finds this flow again: its folder, or the variable that holds it."""
-        if self._origin:
-            return reference(self._origin[0])
+        if self.folder:
+            return reference(self.folder)
         homes = [node.step.function.__module__ for node in self.graph.nodes if isinstance(node.step, Python)]
         for home in (*homes, "__main__"):
             for variable, value in list(getattr(sys.modules.get(home), "__dict__", {}).items()):

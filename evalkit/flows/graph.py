@@ -119,6 +119,8 @@ class Graph:
             yield f"is of type {step.kind}, and only a Python node can aggregate."
         for reference in () if node.aggregation else filter(self._aggregated, node.references):
             yield f"runs for each row, so it cannot read the aggregation node {reference.name!r}."
+        if node.aggregation and isinstance(node.when, Reference) and not self._aggregated(node.when):
+            yield f"runs once, so its condition cannot be {node.when}, which has a value for each row."
         for name in node.inputs:
             if name not in step.parameters and not step.takes_more:
                 yield f"is given {name!r}, which its function does not take.{did_you_mean(name, step.parameters)}"

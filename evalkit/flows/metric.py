@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from evalkit.flows.flow import Flow
     from evalkit.judges.gateway import Gateway
 
-_VOTES = (3, 5)
-
 
 class FlowMetric(Metric):
     """A flow, with what its inputs read. It is saved as a reference, which is followed only when it is used."""
@@ -103,7 +101,8 @@ class FlowMetric(Metric):
     def prepare(self, dataset: Dataset) -> Metric:
         fed = feed(self.graph, dataset, self.column_mapping, self.run_errors)
         for name, value in fed.constants.items():
-            if name not in self.column_mapping and value and fed.inputs[name].type == "string":
+            # In a folder written for prompt flow, a text default is most often a sample row.
+            if self.loaded.folder and name not in self.column_mapping and isinstance(value, str):
                 warn(
                     f"There is no column {name!r}, so that input is its default, {value!r:.60}, in every row. "
                     f"To read a column, or to confirm a constant, pass column_mapping={{{name!r}: ...}}."
@@ -188,11 +187,13 @@ class _Waiting(_Prepared, RowMetric):
 class _Judged(_Waiting):
     uses_judge: ClassVar[bool] = True
 
-    def calls_per_row(self) -> tuple[int, int]:
+    def calls_per_row(self, votes: int) -> tuple[int, int]:
         least = most = 0
         for node in next(iter(self.graphs.values())).nodes:
             if node.step.uses_judge:
-                fewest, calls = _VOTES if isinstance(node.step, Scoring) else (isinstance(node.step, LLM), 1)
+                fewest, calls = (
+                    (votes // 2 + 1, votes) if isinstance(node.step, Scoring) else (isinstance(node.step, LLM), 1)
+                )
                 least, most = least + (fewest if node.when is None else 0), most + calls
         return least, most
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evalkit.data.cells import plain
 from evalkit.flows.execution import Kept
 from evalkit.flows.graph import Graph
 from evalkit.flows.ports import NUMBERS, Output
 from evalkit.flows.references import Reference
 from evalkit.flows.steps import Score
-from evalkit.flows.templates import Prompt
 from evalkit.metrics.verdict import PASS_OR_FAIL, Part, Scale, Scores
 
 _OPEN = Scale(None, None, None)
@@ -33,7 +33,7 @@ def split(name: str, graph: Graph, kept: Sequence[Kept | None], errors: NDArray[
             scale = scale or (PASS_OR_FAIL if yes_or_no else _OPEN)
             scored.append((label, _scores(label, values, errors, scale), scale))
         if kinds != numeric or not (scored and scored[-1][0] == label):
-            columns[label] = _cells([str(value) if type(value) is Prompt else value for value in values])
+            columns[label] = _cells(values if kinds <= {str} else list(map(_data, values)))
     first, *rest = scored or [(name, Scores(np.full(len(errors), np.nan), errors), None)]
     return [Part(*first, columns), *(Part(*each) for each in rest)]
 
@@ -66,6 +66,12 @@ def _scores(label: str, values: Sequence[Any], errors: NDArray[np.object_], scal
         cells = _cells([value.details.get(name) if isinstance(value, Score) else None for value in values])
         details[name] = cells.astype(float) if name == "confidence" else cells
     return Scores(numbers, errors, details)
+
+
+def _data(value: object) -> object:
+    """An output as plain data, which can be shown and saved. Any other object is kept as its text."""
+    value = plain(value)
+    return value if value is None or type(value) in (str, int, float, bool, list, dict) else str(value)
 
 
 def _cells(values: Sequence[Any]) -> NDArray[np.object_]:

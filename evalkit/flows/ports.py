@@ -44,8 +44,8 @@ class Input:
     def take(self, cell: object) -> Any:
         """The cell as this type. Raises `RowError` with the end of a sentence that says why it cannot be."""
         if (value := plain(cell)) is None:
-            # Other defaults are most often sample rows, which would turn a gap into a score.
-            if self.default not in (None, "", [], {}):
+            # Other defaults are most often samples or blanks, which would turn a gap into a score.
+            if self.default not in (None, [], {}):
                 raise RowError("has no value")
             return plain(self.default)
         try:

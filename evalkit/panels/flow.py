@@ -58,6 +58,7 @@ class FlowPanel(Panel):
         self.result: Result | None = None
         self._running: Run[Result] | None = None
         self._fields: dict[str, _Field] = {}
+        self._made: dict[str, _Field] = {}
         self._tab, self._first_row, self._only_failed = "Metrics", 0, False
 
         self._picker = dropdown(
@@ -135,14 +136,16 @@ class FlowPanel(Panel):
         compared = [(f"Compare all of {node}", node) for node in varied]
         offer(self._variant, [("Default", None), *compared, *((each, each) for each in flow.variants)])
         reveal(self._variant, flow.variants)
-        kept = {name: field for name, field in self._fields.items() if field.wanted == flow.inputs.get(name)}
-        self._fields = {name: kept.get(name) or self._field(name, wanted) for name, wanted in flow.inputs.items()}
+        self._fields = {name: self._field(name, wanted) for name, wanted in flow.inputs.items()}
         self._inputs.children = [field.box for field in self._fields.values()]
         self._show_descriptions()
 
     def _field(self, name: str, wanted: Input) -> "_Field":
-        found = self._sources.default(name)
-        return _Field(name, wanted, self._sources.columns, found and "${{{}.{}}}".format(*found))
+        """The same controls for the same input, so that choices outlast a reload, a clone or a look at another flow."""
+        if (key := f"{name} {wanted}") not in self._made:
+            found = self._sources.default(name)
+            self._made[key] = _Field(name, wanted, self._sources.columns, found and "${{{}.{}}}".format(*found))
+        return self._made[key]
 
     def _cloned(self) -> None:
         with self.guard():

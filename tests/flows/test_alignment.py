@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 import evalkit as ek
-from evalkit.flows import FlowWarning, Input, Node
+from evalkit.flows import FlowWarning, Node
+from tests.flows.dags import code, dag, node
 
 DATA = pd.DataFrame({"question": ["a", "b", "c", "boom"], "truth": ["A", "B", "x", "BOOM"]})
 MAPPING = {"label": "${data.truth}", "guess": "${run.outputs.answer}"}
@@ -111,12 +112,15 @@ def test_a_dataset_that_nothing_reads_changes_nothing(run):
     assert EVALUATION.run([{"other": 1}], run=run, column_mapping=mapping).metrics["accuracy"] == 1 / 3
 
 
-def test_a_column_beats_a_default_and_a_gap_does_not_become_one():
-    flow = ek.Flow([right, totals], inputs={"label": Input("string", "A"), "guess": Input("string", "A")})
-    result = flow.run([{"label": "B", "guess": "C"}, {"label": None, "guess": "A"}])
-    assert (result.metrics["accuracy"], result.metrics["accuracy/failed"]) == (0, 1)
+@pytest.mark.parametrize("default", ["A", ""])
+def test_a_column_beats_a_default_and_a_gap_does_not_become_one(folder, default):
+    inputs = {name: {"type": "string", "default": default} for name in ("label", "guess")}
+    same = node("same", a="${inputs.label}", b="${inputs.guess}")
+    flow = ek.Flow.load(folder(dag(same, inputs=inputs), {"same.py": code("a, b", "a == b")}))
+    result = flow.run([{"label": "B", "guess": "C"}, {"label": None, "guess": default}])
+    assert result.summary.loc[0, ["mean", "failed"]].tolist() == [0, 1]
     with pytest.warns(FlowWarning, match="no column 'label'"):
-        assert flow.run([{"guess": "A"}]).metrics["accuracy"] == 1
+        assert flow.run([{"guess": default}]).metrics["out/mean"] == 1
     with pytest.raises(ek.InputError, match="No input reads a column"):
         flow.run(DATA)
 

@@ -95,6 +95,14 @@ def test_what_is_not_a_number_never_becomes_a_score():
     assert "outside its scale of 1 to 5" in result.table["rating/error"][5]
 
 
+def test_any_output_can_be_shown_and_saved():
+    values = [pd.DataFrame({"a": [1]}), np.arange(2), {"k": (1,)}, {3}]
+    result = ek.Flow([Node(lambda n: values[n], "thing")]).run({"n": [0, 1, 2, 3]})
+    result.save("result.evalkit")
+    assert ek.Result.load("result.evalkit").table["thing"].tolist() == [str(values[0]), [0, 1], {"k": [1]}, "{3}"]
+    assert "{3}" in result.to_html()
+
+
 @pytest.mark.parametrize("value", ["0.5", None, True, [1]])
 def test_log_metric_takes_numbers_only(value):
     with pytest.raises(ek.InputError, match="numbers only"):
@@ -151,6 +159,17 @@ def test_async_nodes_run_side_by_side_and_plain_ones_never_do():
 
     assert ek.Flow([wait, plain, total]).run(ROWS).metrics["sum"] == 4
     assert max(most) == 1
+
+
+def test_what_a_tool_says_of_itself_is_kept_and_checked():
+    @ek.tool(aggregation=True, name="counted")
+    def count(entries):
+        return len(entries)
+
+    trial = ek.Flow([grade, Node(count, inputs={"entries": "${grade.output}"})]).test(ROWS[0])
+    assert trial.nodes["counted"] == 1
+    with pytest.raises(ek.InputError, match="not aggregate"):
+        ek.Flow([ek.tool(aggregate=True)(lambda x: x)])
 
 
 def test_one_row_shows_every_node():

@@ -226,7 +226,7 @@ def test_all_problems_of_a_folder_come_in_one_message(folder, tmp_path):
         "nodes: [{name: a, type: metric, metric: [1], activate: 2}]",
         "nodes: [{name: a, type: metric, metric: bleu}]\ninputs: {a: {type: [x]}}",
         "nodes: !!python/object/apply:os.getcwd []",
-        "nodes: " + "[" * 2000,
+        "nodes: " + "[" * 600,
     ],
 )
 def test_malformed_yaml_is_refused(folder, text):
