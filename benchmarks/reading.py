@@ -1,6 +1,6 @@
 """Time and peak memory of `ek.read` beside pandas' readers, and of saving a result, each in a fresh process.
 
-python benchmarks/reading.py DATA_FOLDER [--megabytes 1000] [--cases text chat csv saving]
+python benchmarks/reading.py DATA_FOLDER [--megabytes 1000] [--cases text chat agent csv saving]
 
 The files are public rows repeated to the size asked for, and are deleted afterwards.
 """
@@ -14,7 +14,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-SOURCES = {"text": "wmt24_en_de.jsonl", "chat": "mt_bench_conversations.jsonl", "csv": "wmt24_en_de.jsonl"}
+SOURCES = {
+    "text": "wmt24_en_de.jsonl",
+    "chat": "mt_bench_conversations.jsonl",
+    "agent": "tau_bench_airline.jsonl",
+    "csv": "wmt24_en_de.jsonl",
+}
 READERS = {
     ".jsonl": {
         "evalkit": "read(path)",

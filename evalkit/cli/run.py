@@ -210,11 +210,11 @@ def _limits(minimums: Sequence[str], metrics: list["Metric"]) -> dict[str, float
 @contextmanager
 def _running_users_code() -> Iterator[None]:
     """Their modules are found here, what they print stays out of the output, and a cancelled job keeps its work."""
-    sys.path.append(str(Path.cwd()))
+    sys.path.append(here := str(Path.cwd()))
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
         signal.signal(signal.SIGTERM, earlier)
-        sys.path.remove(str(Path.cwd()))
+        sys.path.remove(here)

@@ -1,7 +1,8 @@
 """Building DataFrames without changing a value: pandas alone rounds long integers that share a column with a gap."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -59,6 +60,18 @@ def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def objects(cells: Sequence[Any]) -> "pd.Series[Any]":
     """The cells as they are, with no type inferred."""
     return pd.Series(np.fromiter(cells, object, len(cells)), dtype=object, copy=False)
+
+
+@contextmanager
+def building_cells() -> Iterator[None]:
+    """Pause the cycle collector, which would double the time of making millions of lists and dicts that all live on."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def is_arrow_text(cells: "pd.Series[Any]") -> bool:

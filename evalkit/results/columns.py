@@ -10,7 +10,7 @@ import orjson
 import pandas as pd
 import pyarrow as pa
 
-from evalkit.data.frames import objects
+from evalkit.data.frames import building_cells, objects
 from evalkit.results.values import decode, encode
 
 Entry = dict[str, Any]
@@ -21,6 +21,7 @@ _LARGE_BYTES = 2**25  # Past this, speed matters more than the size of the file.
 _TAGGED = "!"
 
 
+@building_cells()
 def write_frame(archive: ZipFile, frame: pd.DataFrame) -> Entry:
     return {
         "index": _write_index(archive, frame.index),
@@ -29,6 +30,7 @@ def write_frame(archive: ZipFile, frame: pd.DataFrame) -> Entry:
     }
 
 
+@building_cells()
 def read_frame(archive: ZipFile, entry: Entry) -> pd.DataFrame:
     frame = pd.DataFrame({n: _read(archive, each) for n, each in enumerate(entry["columns"])}, copy=False)
     frame.index, frame.columns = _read_index(archive, entry["index"]), _read_index(archive, entry["names"])

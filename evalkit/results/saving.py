@@ -1,6 +1,7 @@
 """A result as one file: a zip archive of `result.json` and an Arrow file per column."""
 
 import json
+import zlib
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -22,13 +23,24 @@ FORMAT = 1
 """The version of a saved result."""
 
 _MANIFEST = "result.json"
+_DAMAGE = (
+    BadZipFile,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    pa.ArrowException,
+    zlib.error,
+)
 
 
 def save(result: Result, path: StrPath) -> None:
     try:
         with replacing(path) as draft, ZipFile(draft, "w") as archive:
-            dataset = _fields(result.dataset) | {"frame": write_frame(archive, result.table)}
-            content = encode(_fields(result) | {"dataset": dataset})
+            dataset = _fields(result.dataset, Dataset) | {"frame": write_frame(archive, result.table)}
+            content = encode(_fields(result, Result) | {"dataset": dataset})
             archive.writestr(ZipInfo(_MANIFEST), json.dumps({"format": FORMAT, "result": content}))
     except OSError as error:
         raise InputError(f"Cannot write {Path(path).name!r}: {error.strerror}. Save to another path.") from None
@@ -50,9 +62,6 @@ def load(path: StrPath) -> Result:
     raise InputError(f"{file.name!r} {problem}. Write one with result.save(path) or `evalkit run --save`.")
 
 
-_DAMAGE = (BadZipFile, EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError, pa.ArrowException)
-
-
 def _read(archive: ZipFile, name: str) -> Result:
     manifest = json.loads(archive.read(_MANIFEST))
     if manifest["format"] != FORMAT:
@@ -68,5 +77,5 @@ def _read(archive: ZipFile, name: str) -> Result:
     return Result(**content | {"dataset": Dataset(**dataset), "records": records, "usage": Usage(**content["usage"])})
 
 
-def _fields(value: Result | Dataset) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+def _fields(value: object, kind: type[Result | Dataset]) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(kind) if field.init}

@@ -224,6 +224,11 @@ def test_a_cell_past_the_limit_is_refused(file):
         ek.read(file("huge.csv", "response\nshort\n" + "x" * (limits.MAX_CELL + 1)))
 
 
+def test_nesting_up_to_the_limit_is_scored(file):
+    path = file("deep.jsonl", '{"response": "a", "reference": "a", "context": ' + "[" * 100 + "]" * 100 + "}")
+    assert ek.evaluate(path, "exact_match").metrics["exact_match/mean"] == 1
+
+
 def test_a_missing_file_suggests_its_neighbour(file):
     with pytest.raises(ek.InputError, match=re.escape("Did you mean 'answers.csv'")):
         ek.read(file("answers.csv", "").with_name("answer.csv"))

@@ -159,3 +159,17 @@ def test_a_save_that_fails_leaves_the_earlier_file(tmp_path):
         scored(pd.DataFrame({"n": [Interrupts()]})).save(path)
     assert list(path.parent.iterdir()) == [path]
     assert ek.Result.load(path).table["n"].tolist() == [1]
+
+
+def test_the_first_format_still_opens():
+    result = ek.Result.load(STORED)
+    assert result.metrics["new/exact_match/mean"] == 1
+    assert result.metrics["new/general_quality/pass_rate/Is short."] == 1
+    assert (result.dataset.baseline, result.records["pairwise_quality"].pairwise) == ("old", True)
+    assert (result.judge, result.usage.calls, result.partial) == ("openai/scripted", 10, False)
+    assert result.table["exact_match/error"].notna().tolist() == [False, False, True, False, False, False]
+    assert list(map(repr, result.table["mixed"][0])) == list(map(repr, MIXED))
+    for name, cells in COLUMNS.items():
+        expected = pd.Series(cells, name=name, dtype=getattr(cells, "dtype", None))
+        pd.testing.assert_series_equal(result.table[name][:3], expected)
+    assert "pairwise_quality" in result.to_html()

@@ -28,7 +28,8 @@ def read_excel(file: Path, sheet: str | int | None) -> pd.DataFrame:
             tables = {each.name: rows for each in loaded if (rows := _rows(each))}
     except CalamineError:
         raise InputError(
-            f"{file.name!r} is damaged, locked with a password or not a workbook. Open it and save it again."
+            f"{file.name!r} is not a workbook, is damaged or locked with a password, or has a stray cell at the far "
+            "corner of a sheet. Copy its table to a new workbook."
         ) from None
     if not tables:
         raise InputError(f"{file.name!r} has an empty sheet. It needs a header and at least one row.")

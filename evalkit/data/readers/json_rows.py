@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pydantic_core import from_json
 
-from evalkit.data.frames import from_arrow, from_columns, from_rows, stack
+from evalkit.data.frames import building_cells, from_arrow, from_columns, from_rows, stack
 from evalkit.data.limits import TOO_DEEP
 from evalkit.data.readers.json_blocks import BlockReader
 from evalkit.data.readers.stream import MAX_LINE, TextFile, parsed
@@ -21,6 +21,7 @@ _CORE = ("prompt", "response", "reference", "messages")
 _EXAMPLE = '{"prompt": "...", "response": "..."}'
 
 
+@building_cells()
 def read_json(file: TextFile, *, lines: bool) -> pd.DataFrame:
     """Programs mix up the two endings, so the first lines decide which of the two a file is."""
     with file.text() as stream:
