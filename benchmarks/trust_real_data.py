@@ -14,7 +14,7 @@ import pandas as pd
 
 import evalkit as ek
 from evalkit import types
-from evalkit.calibration.agreement import spelled
+from evalkit.calibration.findings import spelled
 from evalkit.stats.length import length_controlled
 
 DRAWS = 1000

@@ -1,16 +1,16 @@
 """How well a judge agrees with people, and the score that people would have given."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from evalkit.calibration import findings
 from evalkit.calibration.sample import Labelled, LabelSource
 from evalkit.data.dataset import Positions
-from evalkit.render.numbers import count, number, percent
+from evalkit.render.numbers import count
 from evalkit.results.result import Result
 from evalkit.stats.agreement import kappa, rank_correlation
 from evalkit.stats.correction import corrected_mean
@@ -44,37 +44,35 @@ class Calibration:
     @property
     def labels(self) -> int:
         """How many labels the figures rest on: those of the audit sample, on rows that the judge scored."""
-        return len(self._rows)
+        return len(self.rows)
 
     @cached_property
     def accuracy(self) -> Figure:
         """The share of rows on which the judge gave the label's verdict."""
-        if isinstance(verdicts := self._verdicts, Unknown):
+        if isinstance(verdicts := self.verdicts, Unknown):
             return verdicts
-        return mean_interval(np.equal(*verdicts) * 1.0, self._clusters, 0, 1)
+        return mean_interval(np.equal(*verdicts) * 1.0, self.groups, 0, 1)
 
     @cached_property
     def kappa(self) -> Figure:
         """Cohen's kappa: agreement beyond chance, from -1 to 1. At 0 the judge might as well be guessing."""
-        if isinstance(verdicts := self._verdicts, Unknown):
+        if isinstance(verdicts := self.verdicts, Unknown):
             return verdicts
-        return _constant(*verdicts) or kappa(*verdicts, self._clusters)
+        return _constant(*verdicts) or kappa(*verdicts, self.groups)
 
     @cached_property
     def rank_correlation(self) -> Figure:
         """Spearman's correlation, from -1 to 1: whether the judge puts rows in the order that people do."""
-        labels, scores = self.labelled.labels[self._rows], self.labelled.scores[self._rows]
-        return (
-            self._too_few(self._rows) or _constant(labels, scores) or rank_correlation(labels, scores, self._clusters)
-        )
+        labels, scores = self.labelled.labels[self.rows], self.labelled.scores[self.rows]
+        return self._too_few(self.rows) or _constant(labels, scores) or rank_correlation(labels, scores, self.groups)
 
     @cached_property
     def confusion(self) -> pd.DataFrame | Unknown:
         """Counts of rows, by label down the side and by the judge's verdict across the top."""
         if not self.labels or not (classes := self.labelled.classes):
-            return self._too_few(self._rows) or _NO_CLASSES
+            return self._too_few(self.rows) or _NO_CLASSES
         names, counts = list(classes.names.values()), np.zeros((len(classes.names),) * 2, int)
-        np.add.at(counts, tuple(classes.codes(each[self._rows]) for each in self._both), 1)
+        np.add.at(counts, tuple(classes.codes(each[self.rows]) for each in self._both), 1)
         return pd.DataFrame(counts, pd.Index(names, name="label"), pd.Index(names, name="judge"))
 
     @cached_property
@@ -85,29 +83,33 @@ class Calibration:
     @cached_property
     def confidence(self) -> Figure:
         """The rank correlation of the judge's confidence with its being right. Above 0, confidence is worth heeding."""
-        if isinstance(sureness := self._sureness, Unknown):
+        if isinstance(sureness := self.sureness, Unknown):
             return sureness
-        return rank_correlation(*sureness, self._clusters)
+        return rank_correlation(*sureness, self.groups)
 
     @cached_property
     def judged(self) -> Figure:
         """The judge's own mean over all the rows that it scored, on the terms of the labels."""
-        scale, rows = self.labelled.record.scale, self._scored
+        scale, rows = self.labelled.record.scale, self.scored
         scores = self.labelled.scores[rows]
         if not len(rows):
             return Unknown("no row was scored")
-        estimate = mean_interval(scores == 1 if self._counts_passes else scores, self._all[rows], scale.low, scale.high)
+        estimate = mean_interval(scores == 1 if self.counts_passes else scores, self._all[rows], scale.low, scale.high)
         return Unknown("the scores show no spread") if math.isnan(estimate.low) else estimate
 
     @cached_property
     def labels_alone(self) -> Figure:
         """The mean of the labels, with no help from the judge."""
-        return self._estimate(self._rows)
+        return self._estimate(self.rows)
 
     @cached_property
     def corrected(self) -> Figure:
         """The mean that people would give all the scored rows, by prediction-powered inference."""
-        return self._estimate(self._scored)
+        for name, own in self.labelled.result.dataset.candidates.items():
+            expected = self.labels * np.isin(own, self.scored).sum() / max(len(self.scored), 1)
+            if expected >= 5 and not self.labelled.audit[own].any():
+                return Unknown(f"no row of {name} is labelled, so read corrected_by_candidate")
+        return self._estimate(self.scored)
 
     @cached_property
     def corrected_by_candidate(self) -> dict[str, Figure]:
@@ -127,30 +129,12 @@ class Calibration:
     @property
     def sentences(self) -> list[str]:
         """What the figures mean for the next step, in plain words."""
-        return [self._on_agreement(), *self._on_correction(), *self._on_confidence()]
+        return findings.sentences(self)
 
     @property
     def notes(self) -> list[str]:
         """Which labels were left out, and what the figures assume."""
-        labelled, notes = self.labelled, []
-        if labelled.stale:
-            notes.append(
-                f"{count(labelled.stale, 'label')} went stale when the text changed. Label some more before you rely "
-                "on the corrected score: the rows that changed are now under-represented."
-            )
-        if unscored := int(labelled.audit.sum()) - self.labels:
-            notes.append(f"Left out: {count(unscored, 'labelled row')} that the judge did not score.")
-        if tuning := len(labelled.rows) - self.labels:
-            notes.append(f"Kept apart: {count(tuning, 'tuning label')}, since those rows were not drawn at random.")
-        if labelled.column and 0 < self.labels < len(self._scored):
-            notes.append(f"The figures hold if the rows labelled in {labelled.column!r} were chosen at random.")
-        if self._counts_passes:
-            notes.append("The labels are pass or fail, so the judge passes a row only when every item passes.")
-        if not labelled.same_scale:
-            notes.append(
-                "The labels are on another scale than the scores. The corrected score is on the labels' scale."
-            )
-        return notes
+        return findings.notes(self)
 
     def to_html(self, rows: bool = True) -> str:
         """The view as an HTML fragment. Without `rows`, it holds no text from the dataset's rows."""
@@ -163,17 +147,18 @@ class Calibration:
 
     def __repr__(self) -> str:
         names = ("accuracy", "kappa", "rank_correlation", "corrected")
-        figures = (f"{name.replace('_', ' ')}: {spelled(getattr(self, name))}" for name in names)
+        figures = (f"{name.replace('_', ' ')}: {findings.spelled(getattr(self, name))}" for name in names)
         return "\n".join(
             [f"{self.metric}, against {count(self.labels, 'label')}", *figures, *self.sentences, *self.notes]
         )
 
     @cached_property
-    def _rows(self) -> Positions:
+    def rows(self) -> Positions:
+        """The positions of the rows behind `labels`."""
         return self.labelled.rows[self.labelled.audit[self.labelled.rows]]
 
     @cached_property
-    def _scored(self) -> Positions:
+    def scored(self) -> Positions:
         return np.flatnonzero(~np.isnan(self.labelled.scores))
 
     @property
@@ -181,35 +166,36 @@ class Calibration:
         return self.labelled.result.clusters
 
     @property
-    def _clusters(self) -> Positions:
-        return self._all[self._rows]
+    def groups(self) -> Positions:
+        return self._all[self.rows]
 
     @property
     def _both(self) -> tuple[Floats, Floats]:
         return self.labelled.labels, self.labelled.scores
 
     @property
-    def _counts_passes(self) -> bool:
-        labels = self.labelled.labels[self._rows]
+    def counts_passes(self) -> bool:
+        labels = self.labelled.labels[self.rows]
         return self.labelled.record.scale.share and bool(len(labels) and np.isin(labels, (0, 1)).all())
 
     @cached_property
-    def _verdicts(self) -> tuple[Codes, Codes] | Unknown:
-        if (few := self._too_few(self._rows)) or not (classes := self.labelled.classes):
+    def verdicts(self) -> tuple[Codes, Codes] | Unknown:
+        """The class of the label, and that of the score, on each of `rows`."""
+        if (few := self._too_few(self.rows)) or not (classes := self.labelled.classes):
             return few or _NO_CLASSES
-        labels, scores = (classes.codes(each[self._rows]) for each in self._both)
+        labels, scores = (classes.codes(each[self.rows]) for each in self._both)
         return labels, scores
 
     @cached_property
-    def _sureness(self) -> tuple[Floats, Floats] | Unknown:
+    def sureness(self) -> tuple[Floats, Floats] | Unknown:
         """The judge's confidence on each labelled row, and whether it was right."""
-        if isinstance(verdicts := self._verdicts, Unknown):
+        if isinstance(verdicts := self.verdicts, Unknown):
             return verdicts
         column = self.labelled.result.table.get(f"{self.metric}/confidence")
-        if column is None or column.iloc[self._rows].isna().all():
+        if column is None or column.iloc[self.rows].isna().all():
             return Unknown("this run has no confidence, which takes several votes")
         # The only verdict without one among those that have it is a dead heat.
-        confidence, right = column.iloc[self._rows].to_numpy(float, na_value=0), np.equal(*verdicts) * 1.0
+        confidence, right = column.iloc[self.rows].to_numpy(float, na_value=0), np.equal(*verdicts) * 1.0
         if not np.ptp(confidence):
             return Unknown("the judge was equally sure of every labelled row")
         if not np.ptp(right):
@@ -234,47 +220,8 @@ class Calibration:
         estimate = corrected_mean(labels, scores, self._all[rows], low, high, 1 if comparable else math.inf)
         return Unknown("the labels show no spread, on a scale with no ends") if math.isnan(estimate.low) else estimate
 
-    def _on_agreement(self) -> str:
-        figure = self.kappa if self.labelled.classes else self.rank_correlation
-        if isinstance(figure, Unknown):
-            return f"How far to trust the judge is unknown: {figure.reason}."
-        if figure.low <= 0:
-            advice = "Label more rows to find out" if figure.high >= 0.6 else "Reword the rubric, or try another judge"
-            return f"The judge may be doing no better than chance. {advice}."
-        if figure.low >= 0.6:
-            return "The judge agrees well with the labels."
-        if figure.high < 0.6:
-            return "The judge agrees only in part. Read the disagreements, then reword the rubric."
-        return "The judge does better than chance. More labels would show whether it does well."
-
-    def _on_correction(self) -> Iterator[str]:
-        if isinstance(corrected := self.corrected, Estimate) and self.labels < len(self._scored):
-            saved = self.labels_saved
-            worth = f"The judge saved about {count(saved, 'label')}." if saved else "The judge saved no labels."  # type: ignore[arg-type]
-            yield f"People would score all {count(len(self._scored), 'row')} at about {spelled(corrected)}. {worth}"
-
-    def _on_confidence(self) -> Iterator[str]:
-        if isinstance(sureness := self._sureness, Unknown) or isinstance(link := self.confidence, Unknown):
-            return
-        confidence, right = sureness
-        middle = np.median(confidence)
-        sure = confidence >= middle if middle > confidence.min() else confidence > middle
-        rates = (
-            f"right on {percent(right[sure].mean())} of its surer rows and {percent(right[~sure].mean())} of the rest"
-        )
-        if link.low > 0:
-            yield f"Confidence predicts being right: the judge was {rates}. Read its unsure rows first."
-        else:
-            yield f"These labels do not show that confidence predicts being right: the judge was {rates}."
-
 
 _NO_CLASSES = Unknown("the scores and labels share no small set of verdicts, so read the rank correlation")
-
-
-def spelled(figure: Figure) -> str:
-    if isinstance(figure, Unknown):
-        return repr(figure)
-    return f"{number(figure.mean)} ({number(figure.low)} to {number(figure.high)})"
 
 
 def _constant(labels: Floats | Codes, scores: Floats | Codes) -> Unknown | None:

@@ -127,7 +127,7 @@ def _applied(rubric: JudgedMetric, edit: str) -> JudgedMetric:
 
 
 def _diff(before: JudgedMetric, after: JudgedMetric) -> str:
-    lines = unified_diff(before.to_yaml().splitlines(), after.to_yaml().splitlines(), n=1, lineterm="")
+    lines = unified_diff(before.to_yaml().splitlines(), after.to_yaml().splitlines(), n=0, lineterm="")
     return "\n".join(list(lines)[2:])
 
 

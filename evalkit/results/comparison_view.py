@@ -7,7 +7,7 @@ import pandas as pd
 
 from evalkit.data.cells import as_text
 from evalkit.render import render
-from evalkit.results.rows import clip
+from evalkit.results.rows import clip, row_label
 
 if TYPE_CHECKING:
     from evalkit.results.comparison import Comparison
@@ -58,4 +58,5 @@ def _changed_rows(comparison: "Comparison") -> Iterator[dict[str, Any]]:
             name: clip(as_text(row.get(name)) or "", _TEXT)
             for name in ("prompt", "response_before", "response_after", "explanation_before", "explanation_after")
         }
-        yield {**row, **texts, "prompt": texts["prompt"] if "prompt" in reads[row["metric"]] else ""}  # type: ignore[dict-item]
+        number = row_label(comparison.changes[0].sides[1].result.dataset, row["row_after"])
+        yield {**row, **texts, "number": number, "prompt": texts["prompt"] if "prompt" in reads[row["metric"]] else ""}  # type: ignore[dict-item]

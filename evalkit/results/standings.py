@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+import scipy
 
 from evalkit.data.dataset import Dataset, Positions
 from evalkit.data.identity import clusters
@@ -90,7 +90,9 @@ class Ranking:
         return f"{self.metric}: {self.sentence} ({self.basis})\n{table}"
 
     def _repr_html_(self) -> str:
-        chances = self.summary.assign(low=expit(self.summary["low"]), high=expit(self.summary["high"]))
+        chances = self.summary.assign(
+            low=scipy.special.expit(self.summary["low"]), high=scipy.special.expit(self.summary["high"])
+        )
         lines, palette = chances.to_dict("records"), candidate_colours(self.candidates)
         return render("ranking.html", ranking=self, lines=lines, palette=palette)
 
@@ -120,7 +122,16 @@ def rank(result: Result, metric: str | None = None) -> Ranking:
             strengths = bradley_terry({(i, anchor): own for i, own in enumerate(table) if i != anchor}, groups)
         places = [1 + sum(other.mean > own.mean + 1e-6 for other in strengths) for own in strengths]
         lines = [
-            (name, place, min(best, place), max(worst, place), own.mean, own.low, own.high, float(expit(own.mean)))
+            (
+                name,
+                place,
+                min(best, place),
+                max(worst, place),
+                own.mean,
+                own.low,
+                own.high,
+                float(scipy.special.expit(own.mean)),
+            )
             for name, place, (best, worst), own in zip(
                 names, places, rank_ranges(leads, groups), strengths, strict=True
             )

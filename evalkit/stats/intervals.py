@@ -9,7 +9,7 @@ Wilson's interval with Student's t for z; for bell-shaped scores it is Student's
 import math
 from dataclasses import dataclass
 
-from scipy.special import gammaincinv, stdtr, stdtrit
+import scipy
 
 from evalkit.stats.moments import Codes, Floats, Moments
 
@@ -93,7 +93,7 @@ def difference_interval(differences: Floats, clusters: Codes, span: float) -> Di
 
 def critical_t(clusters: float) -> float:
     """How many standard errors a 95% interval reaches, given this many independent units."""
-    return float(stdtrit(max(clusters - 1, 1), 1 - ALPHA / 2))
+    return float(scipy.special.stdtrit(max(clusters - 1, 1), 1 - ALPHA / 2))
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,14 +115,18 @@ class _Side:
         reach = (b + math.sqrt(b * b + a * self.variance)) / a
         if (misses := self.room**2 / self.variance if self.variance else math.inf) < 10:
             # Wilson stops short when only a few rows miss the end. Brown, Cai and DasGupta use a Poisson bound there.
-            reach = max(reach, self.room * (1 - float(gammaincinv(misses, ALPHA)) / misses))
+            reach = max(reach, self.room * (1 - float(scipy.special.gammaincinv(misses, ALPHA)) / misses))
         return min(reach, self.room)
 
     def p_value(self, distance: float) -> float:
         if not distance:
             return 1.0
         variance = self.variance + self.slope * distance + self.bend * distance**2
-        return 2 * float(stdtr(max(self.clusters - 1, 1), -distance / math.sqrt(variance))) if variance > 0 else 0.0
+        return (
+            2 * float(scipy.special.stdtr(max(self.clusters - 1, 1), -distance / math.sqrt(variance)))
+            if variance > 0
+            else 0.0
+        )
 
 
 def _sides(moments: Moments, low: float | None, high: float | None, paired: bool = False) -> list[_Side] | None:

@@ -1,7 +1,7 @@
 """The win rate that a candidate would have if its responses were as long as the baseline's (Dubois et al. 2024)."""
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from evalkit.stats.intervals import Estimate, Unknown, critical_t, mean_interval
 from evalkit.stats.logistic import fit_logistic
@@ -25,11 +25,11 @@ def length_controlled(wins: Floats, extra_length: Floats, clusters: Codes) -> Es
         return mean_interval(wins, clusters, 0, 1)
     design = np.column_stack([np.ones(len(wins)), np.tanh(extra_length / extra_length.std())])
     coefficients, inverse = fit_logistic(design, wins)
-    chances = expit(design @ coefficients)
+    chances = scipy.special.expit(design @ coefficients)
     leverage = chances * (1 - chances) * ((design @ inverse) * design).sum(axis=1)
     # Dividing by what the fit left free restores the spread that it absorbed.
     (totals,) = cluster_totals(clusters, design @ inverse[0] * (wins - chances) / (1 - np.minimum(leverage, 0.9)))
     # With few losses that spread is too small, so the model's own is a floor, less the part that ties take out of it.
     floor = inverse[0, 0] * (1 - (wins @ (1 - wins)) / (chances @ (1 - chances)))
     reach = critical_t(len(totals)) * float(np.sqrt(max(totals @ totals, floor)))
-    return Estimate(*map(float, expit(coefficients[0] + np.array([0, -reach, reach]))))
+    return Estimate(*map(float, scipy.special.expit(coefficients[0] + np.array([0, -reach, reach]))))

@@ -1,7 +1,7 @@
 """Logistic regression on shares, which stays finite when one side always wins."""
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from evalkit.stats.moments import Floats
 
@@ -16,7 +16,7 @@ def fit_logistic(design: Floats, shares: Floats, weights: Floats | None = None) 
     trials = np.ones(len(shares)) if weights is None else weights
     coefficients = np.zeros(design.shape[1])
     for _ in range(_MOST_STEPS):
-        chances = expit(design @ coefficients)
+        chances = scipy.special.expit(design @ coefficients)
         variances = trials * chances * (1 - chances)
         inverse = np.linalg.pinv((design.T * variances) @ design, hermitian=True)
         leverage = variances * ((design @ inverse) * design).sum(axis=1)

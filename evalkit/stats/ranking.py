@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from evalkit.stats.intervals import ALPHA, Estimate, critical_t, difference_interval
 from evalkit.stats.logistic import fit_logistic
@@ -21,7 +21,7 @@ def bradley_terry(games: Mapping[tuple[int, int], Floats], clusters: Codes) -> l
     rows, *won = cluster_totals(clusters, np.ones(len(clusters)), *games.values())
     totals = np.array(won)
     strengths, inverse = fit_logistic(design, totals.sum(axis=1) / rows.sum(), np.full(len(games), rows.sum()))
-    chances = expit(design @ strengths)
+    chances = scipy.special.expit(design @ strengths)
     influence = inverse @ design.T @ (totals - np.outer(chances, rows))
     # One imagined upset in each match keeps a clean sweep, or nothing but ties, from looking certain.
     upsets = inverse @ design.T * (rows.mean() * np.maximum(chances, 1 - chances))

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from evalkit.stats.intervals import ALPHA, Difference
 from evalkit.stats.moments import Floats
@@ -27,7 +27,9 @@ def rows_needed(difference: Difference, rows: int, tests: int = 1) -> float:
     """How many rows in all would detect a true difference of this size four times in five."""
     if not difference.mean:
         return math.inf
-    z = float(ndtri(1 - ALPHA / tests / 2) + ndtri(POWER))
+    z = float(scipy.special.ndtri(1 - ALPHA / tests / 2) + scipy.special.ndtri(POWER))
     # A sample with few changes understates their spread, which the interval allows for.
-    spread = max(difference.standard_error, (difference.high - difference.low) / 2 / float(ndtri(1 - ALPHA / 2)))
+    spread = max(
+        difference.standard_error, (difference.high - difference.low) / 2 / float(scipy.special.ndtri(1 - ALPHA / 2))
+    )
     return rows * (z * spread / difference.mean) ** 2

@@ -45,6 +45,7 @@ def test_a_lenient_judge_is_corrected_and_saves_labels():
     calibration = calibrated(scores * 1, np.where(np.arange(2000) < 150, truth, np.nan), (0, 1))
     assert calibration.corrected.low < truth.mean() < calibration.corrected.high < calibration.judged.low
     assert width(calibration.corrected) < width(calibration.labels_alone) and calibration.labels_saved > 80
+    assert "It is lenient" in repr(calibration)
 
 
 def test_labels_on_another_scale_are_still_corrected():
@@ -108,8 +109,15 @@ def test_each_candidate_is_corrected_by_its_own_labels():
     result = ek.evaluate(
         {"liked": rows, "disliked": rows.assign(human=0), "unread": rows.assign(human=None)}, "exact_match"
     )
-    figures = ek.calibrate(result, "human").corrected_by_candidate
-    assert [figure.mean for figure in figures.values()] == [1, 0, None]
+    calibration = ek.calibrate(result, "human")
+    assert [figure.mean for figure in calibration.corrected_by_candidate.values()] == [1, 0, None]
+    assert "no row of unread" in calibration.corrected.reason
+
+
+def test_labels_on_only_the_low_scores_are_called_out():
+    scores = [0] * 20 + [1] * 80
+    assert "do not look random" in repr(calibrated(scores, [0, 1] * 10 + [None] * 80))
+    assert "do not look random" not in repr(calibrated(scores, [1, None, None, None, None] * 20))
 
 
 def test_a_shared_page_quotes_rows_only_when_asked(server):

@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 import evalkit as ek
 
 SETUP = """
-import evalkit as ek, pandas as pd
+import evalkit as ek
 from evalkit import types
-rows = pd.DataFrame({"prompt": [f"Question {n}?" for n in range(40)], "response": ["A rude answer.", "A fine answer."] * 20})
+rows = [{"prompt": f"Question {n}?", "response": "Fine." if n % 2 else "So rude."} for n in range(40)]
 rubric = types.MetricPromptBuilder(criteria={"Truth": "Is right."}, rating_scores={1: "Bad.", 2: "So-so.", 3: "Good."})
 metric = types.LLMMetric(name="good", prompt_template=rubric)
 result, labels = ek.evaluate(rows, metric, votes=1, progress=False), ek.Labels("labels.jsonl")
