@@ -119,7 +119,7 @@ def _arrow_column(cells: pa.ChunkedArray) -> "pd.Series[Any]":
         return pd.Series(pd.array(cells.cast(pa.large_string()), TEXT), copy=False)
     if pa.types.is_nested(kind):
         holes = any(map(has_holes, cells.chunks))
-        if cells.nbytes > _LARGE_COLUMN_BYTES and not holes:
+        if cells.get_total_buffer_size() > _LARGE_COLUMN_BYTES and not holes:
             return pd.Series(pd.arrays.ArrowExtensionArray(cells))  # Cells become lists as they are read.
         values = cells.to_pylist(maps_as_pydicts="lossy")
         return objects([_without_holes(value) for value in values] if holes else values)

@@ -85,6 +85,8 @@ def _of_line(line: Any) -> Iterator[str]:
         bounds = line["bounds"] and f", so the mean could be anywhere from {_between(*line['bounds'])}"
         yield f"{numbers.count(unscored, 'row')} not scored{bounds or ''}."
         yield from (f"  {count:,} x {cause}" for cause, count in line["causes"])
+    if line["outcomes"]:
+        yield ", ".join(f"{part['label'].lower()} {part['count']:,}" for part in line["outcomes"])
     yield from (f"{numbers.percent(rate)} follow: {guideline}" for guideline, rate in line["guidelines"])
     if figures := [f"{name} {value}" for name, value in line["figures"] if name != "signature"]:
         yield ", ".join(figures)

@@ -39,7 +39,7 @@ COLUMNS = {
     "Int64": pd.array([2**60 + 1, None, 3], "Int64"),
     "boolean": pd.array([True, None, False], "boolean"),
     "day": np.array(["2026-03-01", "NaT", "1500-01-01"], "datetime64[s]"),
-    "zoned": pd.to_datetime(["2026-03-01", None, "2026-07-01"]).tz_localize(SEOUL),
+    "zoned": pd.to_datetime(["2026-03-01", None, "2026-07-01"]).tz_localize("Asia/Seoul"),
     "took": pd.to_timedelta([1, None, 3], "ms"),
     "month": pd.array(["2026-03", None, "2026-04"], "period[M]"),
     "grade": pd.Categorical(["b", None, "a"], ["c", "b", "a"], ordered=True),

@@ -19,10 +19,13 @@ def test_the_summary_shows_failures_their_causes_and_the_bounds_of_the_mean():
 
 def test_the_summary_names_the_judge_and_what_it_cost(server):
     rows = {name: [{"prompt": "Hi.", "response": name}] for name in ("서울", "b")}
-    result = ek.evaluate(rows, [ek.types.Metric(name="general_quality", guidelines="Is kind.")], votes=1)
+    result = ek.evaluate(
+        rows, [ek.types.Metric(name="general_quality", guidelines="Is kind."), "pairwise_quality"], votes=1
+    )
     text = repr(result)
     assert text.startswith(f"2 rows, 2 candidates, judged by {result.judge}\n")
     assert "  서울: 100% follow: Is kind." in text
+    assert "  b: win 0, tie 1, loss 0" in text
     assert text.splitlines()[-1].startswith(f"{len(server.requests)} calls")
 
 

@@ -33,7 +33,9 @@ def regular_columns(file: TextFile, delimiter: str, header_line: int, width: int
         tables = [table for _, table in parsed(_whole_rows(file, ord(delimiter), header_line), read)]
     except (_Irregular, ValueError):
         return None
-    return list(pa.concat_tables(tables).slice(1).columns)
+    # Not `slice`: some releases of Arrow garble a sliced column of text when its empty cells are made gaps.
+    tables[0] = tables[0].take(np.arange(1, len(tables[0])))
+    return list(pa.concat_tables(tables).columns)
 
 
 def _whole_rows(file: TextFile, delimiter: int, header_line: int) -> Iterator[bytes]:

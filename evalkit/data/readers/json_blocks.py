@@ -1,5 +1,6 @@
 """The fast way through a large JSON Lines file: Arrow's parser, wherever it gives what Python's would."""
 
+import re
 from itertools import chain
 from typing import Any
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from evalkit.data.frames import LARGEST_EXACT_FLOAT, has_holes
 from evalkit.data.limits import MAX_DEPTH
 
+_NULL_LINE = re.compile(rb"^\s*null", re.MULTILINE)
 _SCALARS = {
     frozenset(): pa.null(),
     frozenset([str]): pa.large_string(),
@@ -46,7 +48,8 @@ class BlockReader:
         """The block's rows, or None where the types learnt so far would not keep every value as it is."""
         from pyarrow import json
 
-        if not (schema := self._schema):
+        # Some releases of Arrow take a line that says `null` for a row of gaps.
+        if not (schema := self._schema) or _NULL_LINE.match(block):
             return None
         try:
             table = json.read_json(
@@ -56,6 +59,8 @@ class BlockReader:
             )
             table.validate(full=True)  # The parser does not look at the UTF-8.
         except pa.ArrowException:
+            return None
+        if all(column.null_count for column in table.columns) and _NULL_LINE.search(block):
             return None
         chunks = (chunk for column in table.columns for chunk in column.chunks)
         return None if any(has_holes(chunk) or _may_round(chunk) for chunk in chunks) else table
