@@ -52,8 +52,11 @@ def install_browser() -> None:
 
 def demo() -> None:
     install("local", "jupyterlab")
-    call(BIN / "python", ROOT / "notebooks" / "demo.py")
-    print(f"Notebook: {BIN.relative_to(ROOT) / 'jupyter'} lab {Path('notebooks', '1-quick-start.ipynb')}")
+    example, notebook = Path("evalkit/data/examples/support.jsonl"), Path("notebooks/1-quick-start.ipynb")
+    call(BIN / "evalkit", "run", example, "--metric", "general_quality", "--judge", "local", "--html", "report.html")
+    print(
+        f"\nRead every verdict in report.html, or open the notebook:\n  {BIN.relative_to(ROOT) / 'jupyter'} lab {notebook}"
+    )
 
 
 def test() -> None:
