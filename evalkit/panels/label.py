@@ -45,11 +45,7 @@ class LabelPanel(Panel):
     def update(self, result: Result, metric: str | None = None) -> None:
         """Go on with another result. Labels carry over to its rows."""
         self._result, self._quiet = result, True
-        records = sorted((each for each in result.records.values() if each.scored), key=lambda each: not each.judged)
-        offer(self._metric, [(record.name, record.name) for record in records])
-        if metric is not None:
-            self._metric.value = result.record(metric).name
-        reveal(self._metric, len(records) > 1)
+        offer_metrics(self._metric, result, metric)
         self._quiet = False
         self._restart()
 
@@ -162,3 +158,12 @@ class LabelPanel(Panel):
         guidelines = {f"Guideline {n}": text for n, text in enumerate(spec.get("guidelines", ()), 1)}
         scale = spec.get("rating_scores") or parts.get("rating_scores", {})
         return {**parts.get("criteria", {}), **guidelines, **scale}
+
+
+def offer_metrics(chooser: widgets.Dropdown, result: Result, chosen: str | None) -> None:
+    """The metrics that score rows, those that a judge scores first."""
+    records = sorted((each for each in result.records.values() if each.scored), key=lambda each: not each.judged)
+    offer(chooser, [(record.name, record.name) for record in records])
+    if chosen is not None:
+        chooser.value = result.record(chosen).name
+    reveal(chooser, len(records) > 1)

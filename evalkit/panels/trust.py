@@ -12,7 +12,8 @@ from evalkit.calibration.sample import LabelSource
 from evalkit.calibration.views import suggestions_html
 from evalkit.evaluator.run import evaluate
 from evalkit.metrics import Metric
-from evalkit.panels.base import LOCK, Panel, View, dropdown, offer, reveal
+from evalkit.panels.base import LOCK, Panel, View, dropdown
+from evalkit.panels.label import offer_metrics
 from evalkit.results.result import Result
 
 Versions = Callable[[str], Mapping[int, Metric]]
@@ -54,12 +55,8 @@ class TrustPanel(Panel):
     def update(self, result: Result, metric: str | None = None, **options: Any) -> None:
         """Show a result, with the labels as they now stand. Any `options` replace the earlier ones."""
         self._result, self._options, self._quiet = result, options or self._options, True
-        records = sorted((each for each in result.records.values() if each.scored), key=lambda each: not each.judged)
-        self._runs |= {(record.name, record.signature): result for record in records}
-        offer(self._metric, [(record.name, record.name) for record in records])
-        if metric is not None:
-            self._metric.value = result.record(metric).name
-        reveal(self._metric, len(records) > 1)
+        self._runs |= {(record.name, record.signature): result for record in result.records.values()}
+        offer_metrics(self._metric, result, metric)
         self._quiet = False
         self._refresh()
 

@@ -47,7 +47,7 @@ def corrected_mean(
     own = np.zeros(len(scores))
     own[labelled] = (values - errors.mean) / len(values)
     own, rest = cluster_totals(clusters, own, slope * (scores - scores.mean()) / len(scores))
-    extra = critical_t(len(own)) * math.sqrt(max(rest @ (rest + 2 * own), 0))
+    extra = critical_t(len(own)) * math.sqrt(max(float(rest @ (rest + 2 * own)), 0))
     below, above = (math.hypot(cost * reach, extra) for reach in (errors.mean - errors.low, errors.high - errors.mean))
     estimate = Estimate(mean, min(errors.mean - below, mean), max(errors.mean + above, mean))
     estimate = estimate.within(-math.inf if low is None else low, math.inf if high is None else high)
