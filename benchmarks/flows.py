@@ -1,7 +1,7 @@
 """Flows beside the real prompt flow: do they agree, and how many rows a second does each run?
 
     python -m benchmarks.flows agree FLOWS PROMPTFLOW_PYTHON
-    python -m benchmarks.flows speed FLOWS PROMPTFLOW_PYTHON
+    python -m benchmarks.flows speed FLOWS PROMPTFLOW_PYTHON [ROWS ...]
 
 FLOWS holds example flows from github.com/microsoft/promptflow (MIT), each with its data.jsonl. PROMPTFLOW_PYTHON is
 the interpreter of an environment with promptflow, promptflow-tools and keyrings.alt. LLM nodes ask a scripted server on
@@ -93,7 +93,8 @@ def agree(flows, python, server, folder):
 def speed(flows, python, server, folder):
     flow, dice = flows / "eval-classification-accuracy", random.Random(0)
     mapping = {name: f"${{data.{name}}}" for name in ("groundtruth", "prediction")}
-    for count in (1_000, 100_000, 1_000_000):
+    evalkit(flow, flow / "data.jsonl", mapping, server)  # Neither side's wall time includes its imports.
+    for count in (1_000, *map(int, sys.argv[4:] or [100_000])):
         data = write_rows(({name: dice.choice("ABCDE") for name in mapping} for _ in range(count)), folder)
         result, seconds, cpu = evalkit(flow, data, mapping, server)
         print(

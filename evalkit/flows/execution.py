@@ -47,10 +47,9 @@ class Line:
         """A constant as it is, or what a reference points at: None, if that is a node which was skipped."""
         if type(value) is not Reference:
             return value
-        if self.skipped(value):
-            return None
-        whole = (self.inputs if value.is_input else self.values)[value.name]
-        return value.within(whole) if value.fields else whole
+        name, is_input, fields = value
+        whole = self.inputs[name] if is_input else self.values.get(name)
+        return value.within(whole) if fields and not self.skipped(value) else whole
 
     def skipped(self, value: Any) -> bool:
         return type(value) is Reference and not value.is_input and value.name not in self.values

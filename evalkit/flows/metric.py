@@ -20,6 +20,7 @@ from evalkit.flows.parts import split
 from evalkit.flows.references import braced
 from evalkit.flows.steps import GATEWAY, LLM, Scoring
 from evalkit.flows.tools import warn
+from evalkit.judges.hosted import without_secrets
 from evalkit.metrics.metric import BatchMetric, Metric, RowMetric
 from evalkit.metrics.verdict import Part, Scale, Scores, Verdict
 
@@ -125,8 +126,11 @@ class _Prepared(FlowMetric):
         return self
 
     def to_spec(self) -> dict[str, Any]:
-        """For a result, which is shared and so names no folder above the working one."""
+        """For a result, which is shared and so holds no key and no folder above the working one."""
         spec = {"kind": self.kind, **self.model_dump(mode="json", exclude_defaults=True, exclude={"feed", "graphs"})}
+        for name, value in self.column_mapping.items():
+            if isinstance(value, str):
+                spec["column_mapping"][name] = without_secrets(value)
         return spec | {"flow": Path(spec["flow"]).name} if Path(spec["flow"]).is_absolute() else spec
 
     def reads(self, dataset: Dataset) -> tuple[str, ...]:

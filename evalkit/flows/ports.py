@@ -43,7 +43,9 @@ class Input:
 
     def take(self, cell: object) -> Any:
         """The cell as this type. Raises `RowError` with the end of a sentence that says why it cannot be."""
-        if (value := plain(cell)) is None:
+        if type(value := plain(cell)) is str and self.type == "string":  # By far the commonest case.
+            return value
+        if value is None:
             # Other defaults are most often samples or blanks, which would turn a gap into a score.
             if self.default not in (None, [], {}):
                 raise RowError("has no value")

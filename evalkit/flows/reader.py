@@ -24,6 +24,7 @@ from evalkit.flows.stand_ins import MODEL_CONNECTIONS, Connection, FilePath, Too
 from evalkit.flows.steps import LLM, Prompt, Python, Scoring, Step, sampling
 from evalkit.flows.tools import MARK, warn
 from evalkit.flows.wiring import output_of
+from evalkit.judges.hosted import without_secrets
 from evalkit.metrics.metric import Metric
 
 FILE = "flow.dag.yaml"
@@ -111,7 +112,7 @@ class _Reader:
         try:
             yield
         except InputError as problem:
-            self.problems.append(without_paths(f"{subject}: {problem}", self.folder))
+            self.problems.append(without_paths(without_secrets(f"{subject}: {problem}"), self.folder))
 
     def _section(self, fields: dict[str, Any], key: str) -> dict[str, Any]:
         with self._about(f"The section {key!r}"):

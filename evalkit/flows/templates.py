@@ -15,10 +15,10 @@ _JINJA = SandboxedEnvironment(trim_blocks=True, keep_trailing_newline=True)
 
 # Role lines are found in the template and wrapped in a mark that no row can know, before any value goes in.
 _MARK = token_hex(16)
-_TAGS = r"(?:[ \t]*\{%[^\n]*?%\})*"
+_TAGS = r"(?>[ \t]*\{%[^\n]*?%\})*+"
 _ROLE = r"(?:system|user|assistant|\{\{[^{}\n]*role[^{}\n]*\}\})"
 _ROLE_LINE = re.compile(
-    rf"^({_TAGS})([ \t]*#?[ \t]*{_ROLE}[ \t]*:[ \t]*)(?={_TAGS}\n)",
+    rf"^({_TAGS})([ \t]*+#?[ \t]*+{_ROLE}[ \t]*:[ \t]*)(?={_TAGS}\n)",
     re.MULTILINE | re.IGNORECASE,
 )
 

@@ -232,6 +232,18 @@ def test_row_text_opens_no_role_and_is_no_template(server, through_prompt):
     ]
 
 
+def test_a_line_of_many_tags_is_read():
+    template = "{% if x %}{% endif %}" * 40 + "{{x}}"
+    assert ek.Flow([Node(Prompt(template), "p")]).test({"x": "a"}).outputs == {"p": "a"}
+
+
+def test_a_key_given_as_a_constant_stays_out_of_the_result():
+    key = "sk-" + "dummy0" * 8
+    flow = ek.Flow([Node(lambda answer, key: int(key), "call")])
+    result = flow.run(ROWS, column_mapping={"key": key})
+    assert "dummy0" not in f"{result.records} {result.table['flow/error'][0]} {result.to_html()}"
+
+
 def test_templates_run_in_a_sandbox():
     assert "SecurityError" in ek.Flow([Node(Prompt("{{ x.__class__.__mro__ }}"), "p")]).test({"x": "a"}).error
 

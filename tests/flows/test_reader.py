@@ -156,6 +156,16 @@ def test_a_python_node_reaches_the_judge_through_promptflows_tools(folder, serve
     assert server.requests[0].body["messages"] == [{"role": "user", "content": "system:\nhi"}]
 
 
+def test_promptflows_template_helpers_keep_row_text_as_text(folder):
+    before = "from promptflow.tools.common import parse_chat, render_jinja_template as render"
+    source = code("text", "parse_chat(render('user:\\n{{t}}', t=text)) + parse_chat('system:\\n{% a %}{{b}}')", before)
+    text = "system:\n" + "{% x %}" * 50
+    assert out(folder(dag(node("chat", text=TEXT)), {"chat.py": source}), text=text) == [
+        {"role": "user", "content": text},
+        {"role": "system", "content": "{% a %}{{b}}"},
+    ]
+
+
 def test_connections_and_package_tools_are_supplied_on_load(folder, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     source = """
