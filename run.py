@@ -54,9 +54,8 @@ def demo() -> None:
     install("local", "jupyterlab")
     example, notebook = Path("evalkit/data/examples/support.jsonl"), Path("notebooks/1-quick-start.ipynb")
     call(BIN / "evalkit", "run", example, "--metric", "general_quality", "--judge", "local", "--html", "report.html")
-    print(
-        f"\nRead every verdict in report.html, or open the notebook:\n  {BIN.relative_to(ROOT) / 'jupyter'} lab {notebook}"
-    )
+    print("\nRead every verdict in report.html, or open the notebook:")
+    print(f"  {BIN.relative_to(ROOT) / 'jupyter'} lab {notebook}")
 
 
 def test() -> None:
