@@ -159,6 +159,10 @@ class Notebook:
 
     def __init__(self, page, file, own_page):
         self.page, self.file, self.folder, self._own_page = page, file, file.parent, own_page
+        # A notebook in a tab behind this one still counts as visible.
+        name = secrets.token_hex(4)
+        page.evaluate("name => { jupyterapp.shell.currentWidget.node.dataset.notebook = name }", name)
+        self._node = page.locator(f"[data-notebook='{name}']")
 
     def __enter__(self):
         return self
@@ -171,7 +175,7 @@ class Notebook:
 
     def run_all(self):
         self.command("notebook:run-all-cells")
-        errors = self.page.locator(".jp-NotebookPanel:visible [data-mime-type='application/vnd.jupyter.stderr']")
+        errors = self._node.locator("[data-mime-type='application/vnd.jupyter.stderr']")
         assert not errors.count(), errors.all_inner_texts()
 
     def run_cell(self, number):
@@ -180,7 +184,7 @@ class Notebook:
 
     def output(self, cell=-1):
         """The output area of a cell, by its number from 0."""
-        return self.page.locator(".jp-NotebookPanel:visible .jp-Cell-outputArea").nth(cell)
+        return self._node.locator(".jp-Cell-outputArea").nth(cell)
 
     def python(self, code):
         """Run code in the kernel, outside any cell, and give what it printed."""

@@ -22,7 +22,7 @@ _VIEW = "application/vnd.jupyter.widget-view+json"
 LOCK = threading.RLock()
 """Held while a click is handled or a thread changes a panel, so that neither sees the other's work half done."""
 
-_HINT = "These controls need a running kernel. Run this cell to bring them back."
+_HINT = "Run this cell for the live controls."
 
 
 @cache

@@ -55,10 +55,11 @@ class Columns:
     def _ranks(self, column: str) -> Any:
         """Numbers that sort as the column does; NaN for gaps."""
         try:
+            as_numbers(self._dataset.frame[column].head(100))  # Text shows itself early.
             return as_numbers(self._dataset.frame[column])
         except InputError:
             texts = self._texts(column)
-            ranks = pc.rank(pc.utf8_lower(pc.utf8_slice_codeunits(texts, 0, 80)), tiebreaker="dense")
+            ranks = pc.rank(pc.ascii_lower(texts), tiebreaker="dense")
             return np.where(np.asarray(texts.is_null()), np.nan, np.asarray(ranks))
 
     def _as_arrow(self, column: str) -> Any:

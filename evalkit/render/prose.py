@@ -1,7 +1,7 @@
 """A model's text as HTML: Markdown with raw HTML and images off."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
@@ -27,6 +27,7 @@ def has_markdown(text: str) -> bool:
     return _SYNTAX.search(text) is not None
 
 
+@lru_cache(maxsize=256)  # Candidates share their prompts, and a redraw repeats its open rows.
 def markdown(text: str) -> Markup:
     """
     >>> "<b>" in markdown("**safe** <b>and</b> ![sound](https://example.com/pixel.png)")

@@ -1,6 +1,7 @@
 """The workbench in real JupyterLab and Notebook 7, used as a person would use it."""
 
 import csv
+import itertools
 import json
 import re
 import shutil
@@ -230,8 +231,10 @@ def test_writing_a_rubric_and_a_checklist(notebook, judge):
 
 
 def test_reading_rows_by_keyboard_in_a_narrow_cell(notebook, judge):
+    votes = itertools.count()
+
     def choose(request, item, options):
-        unsure = "Answer 4 " in request.prompt and request.repeat in (0, 1)
+        unsure = "Answer 4 " in request.prompt and next(votes) < 2
         return "1" if unsure else "2" if "derailleur" in request.material["response"] else "5"
 
     judge.choose = choose
