@@ -8,12 +8,13 @@ answers at once, in this process, so judged figures are evalkit's own overhead.
 import argparse
 import gc
 import math
-import multiprocessing
 import os
+import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
@@ -26,58 +27,51 @@ _WARM_UP_ROWS = 40
 _SAMPLE_SECONDS = 0.05
 
 
-def perform(name, folder, sizes, parent):
+def perform(name, folder, sizes):
+    """Runs in the child, which waits for the parent before and after each piece of work."""
     prepare, _ = FEATURES[name]
     for rows in (_WARM_UP_ROWS, *sizes):
         with tempfile.TemporaryDirectory() as scratch:
             work = prepare(Bench(folder, rows, Path(scratch)))
             gc.collect()
             pa.default_memory_pool().release_unused()
-            parent.send("ready")
-            parent.recv()
+            input("ready\n")
             started = time.perf_counter(), time.process_time()
-            work()
-            parent.send((time.perf_counter() - started[0], time.process_time() - started[1]))
-            parent.recv()
+            with redirect_stdout(sys.stderr):
+                work()
+            input(f"{time.perf_counter() - started[0]} {time.process_time() - started[1]}\n")
             del work
 
 
-def watch(process, child):
+def watch(child):
     """The wall seconds, CPU seconds and peak bytes of the child's next piece of work."""
     cpu = {}
 
     def sample():
-        memory = process.memory_info().rss
-        for worker in process.children(recursive=True):
+        memory = child.memory_info().rss
+        for worker in child.children(recursive=True):
             with suppress(psutil.Error):
                 memory += worker.memory_info().rss
                 cpu[worker.pid] = sum(worker.cpu_times()[:2])
         return memory
 
-    child.recv()
+    child.stdout.readline()
     peak, before = sample(), sum(cpu.values())
-    child.send("go")
-    while not child.poll(_SAMPLE_SECONDS):
-        peak = max(peak, sample())
+    print(file=child.stdin, flush=True)
+    with ThreadPoolExecutor(1) as reader:
+        reply = reader.submit(child.stdout.readline)
+        while wait([reply], _SAMPLE_SECONDS).not_done:
+            peak = max(peak, sample())
     peak = max(peak, sample())
-    wall, own_cpu = child.recv()
-    child.send("next")
+    wall, own_cpu = map(float, reply.result().split())
+    print(file=child.stdin, flush=True)
     return wall, own_cpu + sum(cpu.values()) - before, peak
 
 
 def measure(name, folder, sizes):
-    context = multiprocessing.get_context("spawn")
-    child, parent = context.Pipe()
-    process = context.Process(target=perform, args=(name, folder, sizes, parent))
-    process.start()
-    parent.close()
-    watched = psutil.Process(process.pid)
-    figures = [watch(watched, child) for _ in (_WARM_UP_ROWS, *sizes)][1:]
-    process.join(5)
-    for left in [*watched.children(recursive=True), watched] if process.is_alive() else ():
-        with suppress(psutil.Error):  # Idle pool workers would linger.
-            left.terminate()
-    return figures
+    command = [sys.executable, __file__, folder, "--perform", name, "--rows", *map(str, sizes)]
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        return [watch(child) for _ in (_WARM_UP_ROWS, *sizes)][1:]
 
 
 def duration(seconds):
@@ -92,14 +86,17 @@ def line(name, sizes, figures):
 
 
 def main():
-    from tests.servers import Server
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 10_000, 1_000_000])
     parser.add_argument("--only", nargs="+", default=[""], help="Features whose names hold any of these.")
+    parser.add_argument("--perform", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     sizes = sorted(arguments.rows)
+    if arguments.perform:
+        return perform(arguments.perform, arguments.folder, sizes)
+    from tests.servers import Server
+
     columns = ["Feature", *(f"{rows:,} rows" for rows in sizes), "CPU µs a row", "CPU for 10x rows", "Peak MB"]
     print(f"| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 1)}")
     broken = False
@@ -110,12 +107,12 @@ def main():
             if own and any(text.lower() in name.lower() for text in arguments.only):
                 try:
                     print(line(name, sizes, measure(name, arguments.folder, own)), flush=True)
-                except (EOFError, psutil.NoSuchProcess):
+                except (ValueError, OSError, psutil.NoSuchProcess):
                     print(f"| {name} | failed |", flush=True)
                     broken = True
                 server.reset()
-    sys.exit(broken)
+    return broken
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

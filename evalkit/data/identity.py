@@ -27,37 +27,39 @@ def row_keys(dataset: Dataset) -> Keys:
     return _ids(dataset) if _has_ids(dataset) else input_keys(dataset)
 
 
-def input_keys(dataset: Dataset) -> Keys:
+def input_keys(dataset: Dataset, stable: bool = True) -> Keys:
     """A key per row from what the model was asked, whatever its id."""
     if inputs := _inputs(dataset):
-        return text_keys(dataset, inputs)
+        return text_keys(dataset, inputs, stable)
     # With no inputs, equal references ("yes", "no") are different cases, not repeats of one.
-    references = text_keys(dataset, ["reference"])
+    references = text_keys(dataset, ["reference"], stable)
     return _mix(references, _repeat_numbers(dataset, references))
 
 
-def text_keys(dataset: Dataset, names: Sequence[str]) -> Keys:
-    """A key per row from the text of these roles or columns. Gaps count as absent columns do."""
-    keys = np.zeros(len(dataset), np.uint64)
+def text_keys(dataset: Dataset, names: Sequence[str], stable: bool = True) -> Keys:
+    """A key per row from the text of these roles or columns. Gaps count as absent columns do.
+
+    Keys that are not `stable` are quicker to make, and mean nothing outside this process.
+    """
+    keys, digest = np.zeros(len(dataset), np.uint64), _stable_hash if stable else hash
     for name in names:
         codes, texts = _distinct(dataset, name)
-        digests = [
-            blake2b(f"{name}\0{normalize('NFC', text).strip()}".encode(errors="surrogatepass"), digest_size=8).digest()
-            if text
-            else bytes(8)
-            for text in (*texts.tolist(), "")  # A gap has code -1, so it takes the last.
-        ]
-        keys += np.frombuffer(b"".join(digests), "<u8")[codes]
+        # A gap has code -1, so it takes the last.
+        hashes = [digest(f"{name}\0{normalize('NFC', text).strip()}") if text else 0 for text in (*texts.tolist(), "")]
+        keys += np.array(hashes, np.int64).view(np.uint64)[codes]
     return keys
 
 
 def matching_keys(first: Dataset, second: Dataset) -> tuple[Keys, Keys]:
-    """Keys for two sides, equal where rows pair. Raises when nothing pairs, or when ids and inputs disagree."""
+    """Keys for two sides, equal where rows pair, for use in this process only.
+
+    Raises when nothing pairs, or when ids and inputs disagree.
+    """
     sides = (first, second)
     by_id = _has_ids(first) and _has_ids(second)
     if not by_id and not all(_inputs(side) or "reference" in side for side in sides):
         raise InputError(f"The rows have no id, prompt, context or reference to be paired by. {_MAP_ID}.")
-    ours, theirs = (_ids(side) if by_id else input_keys(side) for side in sides)
+    ours, theirs = ((_ids if by_id else input_keys)(side, stable=False) for side in sides)
     paired = pd.Index(ours).isin(theirs)
     if not paired.any():
         same = f"value in {', '.join(map(repr, first.ids))}" if by_id else "inputs"
@@ -65,7 +67,8 @@ def matching_keys(first: Dataset, second: Dataset) -> tuple[Keys, Keys]:
         raise InputError(f"No rows pair: none has the same {same} on both sides. {_MAP_ID}{by_inputs}.")
     if by_id and not (first.ids_mapped or second.ids_mapped):
         shared = [name for name in _inputs(first) if name in _inputs(second)] or ["reference"]
-        asked = pd.Index(_mix(ours, text_keys(first, shared))).isin(_mix(theirs, text_keys(second, shared)))
+        our_inputs, their_inputs = (text_keys(side, shared, stable=False) for side in sides)
+        asked = pd.Index(_mix(ours, our_inputs)).isin(_mix(theirs, their_inputs))
         if (clash := np.flatnonzero(paired & ~asked)).size:
             raise InputError(
                 f"The rows with id {first.row(int(clash[0])).text(first.ids[0])} have different inputs on the two "
@@ -156,10 +159,10 @@ def _has_ids(dataset: Dataset) -> bool:
     return bool(dataset.ids) and not dataset.frame[list(dataset.ids)].isna().any(axis=None)
 
 
-def _ids(dataset: Dataset) -> Keys:
+def _ids(dataset: Dataset, stable: bool = True) -> Keys:
     # Named by their place, so that renaming an id column keeps the keys.
     frame = dataset.frame[list(dataset.ids)].set_axis([f"id {n}" for n in range(len(dataset.ids))], axis=1)
-    return text_keys(Dataset(frame, {}), list(frame.columns))
+    return text_keys(Dataset(frame, {}), list(frame.columns), stable)
 
 
 def _inputs(dataset: Dataset, system_varies: bool | None = None) -> list[str]:
@@ -195,6 +198,10 @@ def _repeat_numbers(dataset: Dataset, keys: Keys) -> Keys:
     for positions in dataset.candidates.values():
         numbers[positions] = pd.Series(keys[positions]).groupby(keys[positions], sort=False).cumcount()
     return numbers
+
+
+def _stable_hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest(), "little", signed=True)
 
 
 def _mix(keys: Keys, others: Keys) -> Keys:

@@ -24,7 +24,7 @@ GoOn = Callable[[int], bool]
 EVERY_CORE: ContextVar[bool] = ContextVar("every_core", default=True)
 """False where something else already shares the cores out, as on a Dask worker."""
 
-_BATCH_SIZE = 300_000  # Bytes of text. The arrays of a larger batch fall out of the processor's cache.
+_BATCH_SIZE = 400_000  # Bytes of text. The arrays of a larger batch fall out of the processor's cache.
 _ROW_SIZE = 100  # What a row costs beside its text.
 _MOST_SIDE_BY_SIDE = 16
 _SECONDS_WORTH_A_POOL = 4.0  # A worker takes about one to start.
@@ -81,8 +81,9 @@ def _score_anywhere(
     started = None
     for rows in remaining():
         keep(_score(rows, metrics))
-        started = started or time.monotonic()  # The first batch also pays for imports.
-        spent = time.monotonic() - started
+        # The first batch also pays for imports. CPU time, since a pool would not help on a machine that is busy.
+        started = started or time.thread_time()
+        spent = time.thread_time() - started
         if spent > _SECONDS_TO_JUDGE_PACE and spent * (len(batches) / len(parts) - 1) > _SECONDS_WORTH_A_POOL:
             # A cell may not pickle, or a worker be killed. The rest is then scored here, where a real fault recurs.
             with suppress(Exception):

@@ -99,6 +99,15 @@ def test_candidates_as_a_dict_with_a_users_function(client):
     assert_same(far, ek.evaluate(tables, metrics))
 
 
+def test_candidates_from_the_folders_of_a_parquet_data_set(client, tmp_path):
+    rows().to_parquet(tmp_path / "rows", partition_cols=["model"], index=False)
+    table, columns = dd.read_parquet(tmp_path / "rows"), {"candidate": "model"}
+    far = ek.evaluate(table, ["bleu"], columns=columns)
+    assert_same(far, ek.evaluate(table.compute(), ["bleu"], columns=columns))
+    far.table.to_parquet(tmp_path / "scores", partition_on=["model"])
+    assert len(pd.read_parquet(tmp_path / "scores")) == 240
+
+
 def test_judged_rows_match_and_a_second_run_is_cached(client, server, tmp_path):
     server.choose = lambda request, item, options: options[len(request.material["response"]) % len(options)]
     options = {"judge": server.judge(), "votes": 1, "cache": tmp_path / "shared"}
@@ -143,10 +152,21 @@ def test_a_cap_holds_for_the_whole_cluster(client, server):
     assert result.partial and result.summary[["scored", "failed"]].sum(axis=None) == 24
 
 
+def test_a_cost_cap_holds_for_the_whole_cluster(client, server):
+    turns = iter(range(1000))
+    server.choose = lambda request, item, options: options[next(turns) % len(options)]
+    options = {"judge": server.judge(price=(10, 10), max_tokens=100), "cache": False}
+    cap = 1.1 * ek.estimate(questions(24).compute(), ["fluency"], **options).cost
+    with pytest.warns(RunWarning, match="max_cost"):
+        result = ek.evaluate(questions(24), ["fluency"], max_cost=cap, **options)
+    assert cap / 2 < result.usage.cost <= cap
+
+
 def test_a_rate_limit_holds_for_the_whole_cluster(client, server):
     started = time.monotonic()
-    ek.evaluate(questions(24), ["fluency"], judge=server.judge(requests_per_minute=600), votes=1, cache=False)
+    result = ek.evaluate(questions(24), ["fluency"], judge=server.judge(requests_per_minute=600), votes=1, cache=False)
     assert time.monotonic() - started >= 2.3  # Four partitions at once, each with its own limit, would take 0.6 s.
+    assert result.summary["scored"].item() == len(result.table.compute()) == len(server.requests) == 24
 
 
 def test_a_judge_that_can_answer_nothing_raises(client, server):
