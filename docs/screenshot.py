@@ -9,7 +9,7 @@ from pathlib import Path
 import evalkit as ek
 from tests.browser import Jupyter, chromium
 
-GUIDELINE = "Tells the customer what to do next."
+GUIDELINE = "Is courteous to the customer."
 CELL = 'import evalkit as ek\n\nek.Workbench(ek.example("support"))'
 AN_HOUR = 3_600_000
 

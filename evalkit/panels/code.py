@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from keyword import iskeyword
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from evalkit.judges import resolve_judge
 from evalkit.metrics import Metric
 from evalkit.metrics.builtin import metric_names
 from evalkit.metrics.value import Value
+from evalkit.panels.data import short_name
 
 _WIDTH = 100
 _OWN = ("ek", "types", "result")
@@ -66,14 +68,12 @@ class _Writer:
 
     def judge(self, spec: Any) -> str:
         judge = resolve_judge(spec)
-        try:
-            by_name = resolve_judge(judge.name)
-            if judge.name == spec or (
-                judge.identity and (by_name.identity, by_name.name) == (judge.identity, judge.name)
-            ):
-                return _quoted(judge.name)
-        except InputError:
-            pass
+        name = short_name(judge)
+        if name in ("local", spec or os.environ.get("EVALKIT_JUDGE")):
+            return _quoted(name)
+        with suppress(InputError):
+            if not judge.embedded and judge.identity and resolve_judge(name).identity == judge.identity:
+                return _quoted(name)
         return "None" if spec is None else self.borrow(spec, getattr(spec, "__name__", "judge"))
 
     def metric(self, metric: Metric) -> str:

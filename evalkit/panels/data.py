@@ -16,7 +16,7 @@ from evalkit.data.sources import Source, load_dataset, to_frame
 from evalkit.errors import InputError, JudgeError
 from evalkit.evaluator.options import Options
 from evalkit.evaluator.run import evaluate
-from evalkit.judges import resolve_judge
+from evalkit.judges import Judge, resolve_judge
 from evalkit.panels.base import Panel, View, button, column, control, dropdown, explain, reveal, row
 
 _LIKELY = {
@@ -49,7 +49,7 @@ class DataPanel(Panel):
         given = options.get("columns") or {}
         self.options = {key: value for key, value in options.items() if value is not None or key == "max_calls"}
         self._set(columns=_guess(self._frame, given, self.source) | given)
-        self._first_judge = resolve_judge(options.get("judge")).name
+        self._first_judge = short_name(resolve_judge(options.get("judge")))
         self._facts, self._verdict = View(columns=self._toggle), View()
         self._judge = control(
             widgets.Combobox,
@@ -176,6 +176,11 @@ class DataPanel(Panel):
             self._verdict.say(explain(error), "bad")
         finally:
             self._check.disabled = False
+
+
+def short_name(judge: Judge) -> str:
+    """The default embedded judge is named after its models, but asked for as "local"."""
+    return "local" if judge.embedded and judge.name == resolve_judge("local").name else judge.name
 
 
 def _guess(frame: pd.DataFrame, given: dict[str, Any], source: Source) -> dict[str, Any]:

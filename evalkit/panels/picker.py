@@ -61,6 +61,7 @@ class MetricPicker(Panel):
         metrics = [] if isinstance(specs, list | tuple) and not specs else resolve_metrics(specs)
         self._own |= {metric.name: metric for metric in metrics}
         self._chosen = [metric.name for metric in metrics]
+        self._leading = (*self._chosen, *_FIRST)  # A later tick leaves the order alone, under the user's pointer.
         self._draw()
 
     @property
@@ -88,8 +89,7 @@ class MetricPicker(Panel):
         self._draw()
 
     def _catalogue(self) -> dict[str, Any]:
-        lines = sorted(catalog(self._dataset).to_dict("records"), key=lambda line: line["name"] not in _FIRST)
-        return {line["name"]: line for line in lines}
+        return {line["name"]: line for line in catalog(self._dataset).to_dict("records")}
 
     def _tick(self, name: str, ticked: bool) -> None:
         members = self._lines.get(name, {}).get("members") or [name]
@@ -104,7 +104,7 @@ class MetricPicker(Panel):
     def _draw(self) -> None:
         suited = {
             name: line
-            for name, line in self._lines.items()
+            for name, line in sorted(self._lines.items(), key=lambda each: each[0] not in self._leading)
             if line["mode"] == self._mode.value and self._task.value in (_ANY, *line["tasks"])
         }
         groups: dict[str, list[dict[str, Any]]] = {title: [] for title in _GROUPS}

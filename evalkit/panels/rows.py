@@ -113,7 +113,9 @@ class RowExplorer(Panel):
         offer(self._sort, [(name, name) for name in (*_SORTS, *(_BY_COLUMN if column != "" else ()))])
         reveal(self._value, listed)
         reveal(self._condition, column != "" and not listed)
-        chosen = [column] if column in own_columns(self._result) else []
+        dataset = self._result.dataset
+        readable = column in own_columns(self._result) and (column in dataset or column in dataset.roles.values())
+        chosen = [column] if readable else []
         self._views = RowViews(self._result, [*self._asked, *chosen], _TEXT)
 
     def _new_metric(self) -> None:

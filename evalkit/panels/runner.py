@@ -3,13 +3,16 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import Any
 
 from evalkit.data.sources import Source
+from evalkit.errors import InputError
 from evalkit.evaluator.forecast import Forecast, estimate
 from evalkit.evaluator.run import Run, start
+from evalkit.judges import resolve_judge
 from evalkit.metrics import Metric
 from evalkit.metrics.judged import JudgedMetric
 from evalkit.panels.base import LOCK, Latest, View, explain
@@ -38,6 +41,14 @@ class Setup:
         """Whether both ask the same of each row, whatever rows they take."""
         ours, theirs = ([(each.name, each.signature) for each in setup.metrics] for setup in (self, other))
         return ours == theirs and self.but(sample=None).options == other.but(sample=None).options
+
+    @property
+    def embedded(self) -> bool:
+        """Whether a run would use the embedded judge."""
+        with suppress(InputError):
+            judged = any(getattr(metric, "uses_judge", False) for metric in self.metrics)
+            return judged and resolve_judge(self.options.get("judge")).embedded
+        return False
 
     def forecast(self) -> Forecast:
         return estimate(self.source, self.metrics, **self.options)
@@ -68,6 +79,7 @@ class RunBar:
         """Show what each button would do, or why neither can."""
         trial = TRIAL if rows > TRIAL * candidates else None
         self._state |= {"rows": rows, "trial": trial, "costs": {}, "blocked": blocked, "each": candidates > 1}
+        self._state["embedded"] = setup.embedded
         for size, latest in self._forecasts.items():
             if blocked or not forecast or (size and not trial):
                 latest.drop()

@@ -55,6 +55,7 @@ class Workbench(Panel):
         workspace: Workspace | StrPath | None = None,
         **options: Any,
     ) -> None:
+        """`dataset` and `metrics` are as in `ek.evaluate`."""
         self.workspace = workspace if isinstance(workspace, Workspace) else Workspace(*filter(None, [workspace]))
         self._given = dataset
         self._data = DataPanel(dataset, self._options_changed, **options)
@@ -166,7 +167,7 @@ class Workbench(Panel):
             )
         elif self._attempts:
             current = self._attempts[-1].setup.same_as(setup)
-            self._bar.say("" if current else "Edited since the result below.")
+            self._bar.say("Matches the result below." if current else "Edited since the result below.")
 
     def _resume(self) -> None:
         """Bring back the last run and the one that it changed from, where the cache still holds them."""
@@ -177,6 +178,7 @@ class Workbench(Panel):
         ]
         if last := next((setup for setup in logged if setup.same_as(now)), None):
             before = [setup for setup in logged[logged.index(last) :] if not setup.same_as(now)]
+            self._bar.say("These are the rubrics of your last run.")
             self._replay([[last], before[:1]], "Brought back from the cache, with no calls.")
 
     def _replay(self, wanted: list[list[Setup]], status: str) -> None:
@@ -196,7 +198,7 @@ class Workbench(Panel):
 
     def _clicked(self, sample: int | None) -> None:
         if not (self._bar.busy or self._rubrics.blocked):
-            setup = self._claim(sample)
+            setup, self._live = self._claim(sample), True
 
             def work() -> None:
                 with suppress(InputError, JudgeError):  # It is shown beside the buttons.

@@ -1,6 +1,7 @@
 """A model's text as HTML: Markdown with raw HTML and images off."""
 
 import re
+import unicodedata
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,12 @@ _CLASSES = {
     "th": "ek-td ek-strong",
     "td": "ek-td",
 }
+
+
+def direction(text: str) -> str:
+    """Which way a text runs, by its first letter, as a browser decides it."""
+    kinds = (kind for kind in map(unicodedata.bidirectional, text[:200]) if kind in ("L", "R", "AL"))
+    return "ltr" if next(kinds, "L") == "L" else "rtl"
 
 
 def has_markdown(text: str) -> bool:

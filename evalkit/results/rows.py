@@ -16,7 +16,7 @@ from evalkit.errors import InputError, did_you_mean
 from evalkit.metrics.overlap import shared_spans
 from evalkit.render import marks, numbers
 from evalkit.render.colours import candidate_colours
-from evalkit.render.prose import has_markdown
+from evalkit.render.prose import direction, has_markdown
 from evalkit.results import bins
 from evalkit.results.record import MetricRecord
 
@@ -147,7 +147,7 @@ class RowViews:
         text = as_text(value) or ""
         label = self._dataset.baseline if name == "baseline_response" else None
         label = f"Baseline ({label})" if label else name.replace("_", " ").capitalize() if name.islower() else name
-        field: Data = {"label": label, "folded": name in _BACKGROUND and len(text) > _LONG}
+        field: Data = {"label": label, "folded": name in _BACKGROUND and len(text) > _LONG, "dir": direction(text)}
         if name in _CONVERSATIONS and (turns := read_turns(value)) is not None:
             each = self._limit and max(self._limit * 2 // max(len(turns), 1), 200)
             return field | {
@@ -195,7 +195,7 @@ class RowViews:
         notes = (
             "guideline" if item.get("guideline") else "",
             item["verdict"].replace("_", " ") if record.kind == "claims" else "",
-            _sureness(item.get("confidence"), item.get("votes")),
+            "" if item.get("confidence") == 1 else _sureness(item.get("confidence"), item.get("votes")),
         )
         limit = self._limit and self._limit // 6
         note = " · ".join(filter(None, notes))

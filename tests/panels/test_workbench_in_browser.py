@@ -255,9 +255,9 @@ def test_reading_rows_by_keyboard_in_a_narrow_cell(notebook, judge):
     out.get_by_role("button", name="Next").press("Space")
     expect(out).to_contain_text("16–30 of 30")
     expect(out.get_by_role("button", name="Next")).to_be_focused()
-    for show, expected in (("failed", "7"), ("low confidence", "4")):
-        out.get_by_label("Show", exact=True).select_option(show)
-        expect(labels).to_have_text([expected])
+    for key, failed_or_unsure in (("f", "7"), ("ArrowUp", "4")):
+        out.get_by_label("Show", exact=True).press(key)
+        expect(labels).to_have_text([failed_or_unsure])
     visible(out, "summary.ek-head").press("Enter")
     expect(visible(out, ".ek-verdict")).to_contain_text("3 of 5 votes")
     press(out, "See the judge's prompt")

@@ -43,8 +43,6 @@ function render({ model, el }) {
     else if (target.nodeName !== "DETAILS") send(target);
     else if (event.target.closest("summary")?.parentNode === target) send(target, !target.open);
   });
-  // JupyterLab reads Enter, the arrows and digits as its own commands unless this is set.
-  el.dataset.lmSuppressShortcuts = "true";
   el.addEventListener("keydown", (event) => {
     const { target, key } = event;
     const step = target.role === "tab" && { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[key];
@@ -55,7 +53,10 @@ function render({ model, el }) {
     pressed.click();
   });
   const shortcut = (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
+    const chord = event.ctrlKey || event.metaKey || event.altKey;
+    // JupyterLab would take a plain key, even in a dropdown, as its own command: "x" cuts the cell. Saving stays its.
+    event.target.closest?.(".ek-panel")?.toggleAttribute("data-lm-suppress-shortcuts", !chord);
+    if (chord || event.target.matches?.("input, textarea, select")) return;
     const bound = [...el.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
     if (!bound?.offsetParent || !el.closest(".ek-panel").contains(event.target)) return;
     event.preventDefault();
