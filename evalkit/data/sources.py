@@ -83,6 +83,8 @@ def to_frame(source: Source) -> pd.DataFrame:
         return from_rows(source)
     if _is_columns(source):
         return from_columns(source)
+    if _is_from(source, "dask", "DataFrame"):
+        raise InputError("Only ek.evaluate takes a Dask DataFrame. Here, pass dataset.head(n) or dataset.compute().")
     if _is_from(source, "datasets", "Dataset"):
         return from_arrow(source.with_format("arrow")[:])  # Its own table ignores any filter or shuffle.
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):

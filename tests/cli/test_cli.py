@@ -40,7 +40,7 @@ def test_a_rubric_from_the_workbench_scores_alike_and_gates_a_regression(server)
         "good.csv", [ek.types.LLMMetric(name="tone", prompt_template=builder)], columns={"response": "said"}
     )
     bench.metrics[0].save("tone.yaml")
-    in_notebook = ek.evaluate("good.csv", bench.metrics, columns={"response": "said"})
+    in_notebook = bench.run()
     asked = len(server.requests)
 
     tone = "-m tone.yaml --column response=said"

@@ -27,8 +27,10 @@ def read_json(file: TextFile, *, lines: bool) -> pd.DataFrame:
     with file.text() as stream:
         starts = (line.strip() for line in iter(lambda: stream.readline(MAX_LINE), ""))
         first = next(filter(None, starts), "")
-        whole_row = first.startswith("{") and first.endswith("}")
-        one_to_a_line = first[:1] != "[" and first != "{" if lines else whole_row and any(starts)
+        if lines:
+            one_to_a_line = first != "{" and not first.startswith("[")
+        else:
+            one_to_a_line = first.startswith("{") and first.endswith("}") and any(starts)
     if not first:
         raise InputError(f"{file} is empty. It needs at least one row.")
     if "\0" in first[:2]:
