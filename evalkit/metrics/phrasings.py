@@ -87,11 +87,11 @@ _SEQUEL = re.compile(r"\b(?:then|followed by|after(?:wards| that| it)|along with
 _DIVIDER = re.compile(r"\b(?:separat|divid).{0,120}?(\*{3,}|-{3,}|={3,})", re.I | re.DOTALL)
 _FILLER = set(
     """a all allowed also always an and answer answers any anywhere appear are at avoid be brackets but by can contain
-    contains never without
-    do does don't english entire entirely exact explicitly for form format has have i in include includes is it it's
-    its just keep least length letters limit long make markdown must need needs no not of only or output please put
-    reply respond response responses separate separated should square stay sure text that the there throughout to total
-    use used uses using valid want whatsoever whole with wrap wrapped write written you your""".split()
+    contains do does don't english ensure entire entirely exact explicitly for form format has have i in include
+    includes is it it's its just keep least length letters limit long make markdown must need needs never no not
+    of only or output please put reply respond response responses separate separated should square stay sure
+    text that the there throughout to total use used uses using valid want whatsoever whole with without wrap
+    wrapped write written you your""".split()
 )
 
 Checks: TypeAlias = Iterator[str]
@@ -227,7 +227,7 @@ def _json(found: _Found) -> Checks:
     about_code = re.search(
         r"\b(?:script|function|program|class|file|how|explain|example)s?\b", found.match.string, re.I
     )
-    if not (found.negated or found.partial or about_code):
+    if not (found.negated or about_code):
         yield "json"
 
 

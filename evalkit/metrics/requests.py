@@ -18,6 +18,12 @@ _REQUEST = re.compile(
     r"|(?:there|(?:your|the)(?: \w+)? (?:response|answer|reply|output)|your \w+|it) (?:should|must|needs to|has to) ",
     re.I,
 )
+# Any other verb gives itself away by what follows it: "Confirm a refund", "Thank the customer".
+_COMMAND = re.compile(
+    r"(?!(?:in|on|at|for|with|from|to|as|of|by|if|when|after|before|once|is|are|was|and|but|so|not|all|what|how|here)\b"
+    r"|\w+(?:ing|ed|ly|en|day|[^s]s)\b)[a-z]+ (?:an?|the|me|us|this|these|my|our|how|why) ",
+    re.I,
+)
 _MODAL = re.compile(r"\b(?:should|must|allowed)\b", re.I)
 _LIST_MARK = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _PASTED = re.compile(r"```.*?```|\"\"\".*?\"\"\"", re.DOTALL)
@@ -44,7 +50,7 @@ def requests_in(prompt: str) -> list[str]:
                 continue
             item = _checked(sentence, prompt)
             pasted = introduced and sentence == written
-            checked, asks = item != sentence, bool(_REQUEST.match(sentence))
+            checked, asks = item != sentence, bool(_REQUEST.match(sentence) or _COMMAND.match(sentence))
             if (checked and (outer or ((asks or _MODAL.search(sentence)) and not pasted))) or (
                 (outer or (sentence != written and not introduced)) and (asks or sentence.endswith("?"))
             ):

@@ -4,20 +4,18 @@ The row comes before what is asked about it, so a row's items and metrics all sh
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from string import ascii_uppercase
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evalkit.errors import RowError
 from evalkit.judges.local.record import Fit
 from evalkit.judges.prompts import escape
 from evalkit.judges.questions import Answer, Choose, Write
 
 SYSTEM = "You are a strict, fair judge."
-MOST_OPTIONS = len(ascii_uppercase)
-_YES_OR_NO = ("Yes", "No")
+YES_OR_NO = ("Yes", "No")
 _SIDES = {"first": "A", "second": "B"}
 
 _NO_FACT = re.compile(
@@ -40,51 +38,44 @@ _NO_FACT = re.compile(
 class Asking:
     """Prompts whose replies start with `lead` and go on with one of the `labels`."""
 
-    prompts: list[str]
-    labels: Sequence[str]
+    prompts: tuple[str, ...]
+    labels: tuple[str, ...]
     lead: str = ""
 
 
+Read = Callable[[Asking], NDArray[np.float64]]
+"""Gives the labels' logits, a row for each prompt."""
+
+
+def rubric_of(question: Choose) -> str:
+    criteria = (f"{name}: {meaning}" for name, meaning in question.criteria.items())
+    examples = (f"Example: {example}" for example in question.examples)
+    return "\n".join([question.instruction, *criteria, *question.guidelines, *examples]).strip()
+
+
 def asking(question: Choose) -> Asking:
-    """One prompt per item; claims take two each, and none where they state no fact."""
-    rubric = "\n".join(
-        [
-            question.instruction,
-            *(f"{name}: {meaning}" for name, meaning in question.criteria.items()),
-            *question.guidelines,
-            *(f"Example: {example}" for example in question.examples),
-        ]
-    ).strip()
+    """One prompt per item, for any kind but a rating. Claims take two each, and none where they state no fact."""
+    rubric = rubric_of(question)
     if question.kind == "pairwise":
         # Here the rubric comes first: both orders and every row share it.
         for side, letter in _SIDES.items():
             rubric = rubric.replace(f"{side}_response", f"response {letter}")
-        shown = _fenced({_sided(name): text for name, text in question.material.items()})
+        shown = fenced({_sided(name): text for name, text in question.material.items()})
         return Asking(
-            [f"{rubric}\n{shown}Which response is better by this rubric? Reply A or B."], (" A", " B"), "Response"
-        )
-    if question.kind == "rating":
-        labels = _labels(question)
-        scale = "".join(f"{label}: {question.options[option]}\n" for option, label in labels.items())
-        reply = f"Answer with the {'letter' if 'A' in labels.values() else 'number'} only."
-        return Asking(
-            [f"{_fenced(question.material)}{rubric}\nScale:\n{scale}{reply}"], [labels[o] for o in question.options]
+            (f"{rubric}\n{shown}Which response is better by this rubric? Reply A or B.",), (" A", " B"), "Response"
         )
     if question.kind == "checklist":
         subject = "the response" if "response" in question.material else "the text above"
-        stem = f"{_fenced(question.material)}Does {subject} meet this requirement? Answer Yes or No.\nRequirement: "
-        return Asking([stem + escape(item) for item in question.items], _YES_OR_NO)
-    stem = f"{_fenced(sources(question))}{rubric}\nClaim: "
+        stem = f"{fenced(question.material)}Does {subject} meet this requirement? Answer Yes or No.\nRequirement: "
+        return Asking(tuple(stem + escape(item) for item in question.items), YES_OR_NO)
+    stem = f"{fenced(sources(question))}{rubric}\nClaim: "
     ends = [f"\nDoes the text above {verb} the claim? Answer Yes or No." for verb in ("support", "contradict")]
     claims = [item for item in question.items if not states_no_fact(item)]
-    return Asking([stem + escape(claim) + end for claim in claims for end in ends], _YES_OR_NO)
+    return Asking(tuple(stem + escape(claim) + end for claim in claims for end in ends), YES_OR_NO)
 
 
-def answers(question: Choose, logits: Sequence[Sequence[float]], fit: Fit) -> list[Answer]:
-    """What the labels' logits, a row for each of `asking`'s prompts, come to."""
-    if question.kind == "rating":
-        return [_rating(question, np.array(logits[0]) / fit.temperature)]
-    chances = iter([fit(one - other) for one, other in logits])
+def answers(question: Choose, read: Read, fit: Fit) -> list[Answer]:
+    chances = iter([fit(one - other) for one, other in read(asking(question))])
     if question.kind == "pairwise":
         first = next(chances)
         reason = f"In this order the first response is better with probability {first:.0%}."
@@ -105,7 +96,7 @@ def writing_prompt(question: Write) -> str:
         "" if question.shape == "text" else 'Reply with a short list only, each entry on a line that starts with "- ".'
     )
     language = f"Write in {question.language}." if question.language else ""
-    return _fenced(question.material) + " ".join(filter(None, [question.instruction, language, shape]))
+    return fenced(question.material) + " ".join(filter(None, [question.instruction, language, shape]))
 
 
 def sources(question: Choose) -> dict[str, str]:
@@ -133,32 +124,12 @@ def _likeliest(chances: dict[str, float], reason: str) -> Answer:
     return Answer(max(chances, key=chances.__getitem__), reason, chances)
 
 
-def _rating(question: Choose, logits: np.ndarray) -> Answer:
-    weights = np.exp(logits - logits.max())
-    chances = dict(zip(question.options, (weights / weights.sum()).tolist(), strict=True))
-    ordered = list(_labels(question))
-    median = ordered[int(np.searchsorted(np.cumsum([chances[option] for option in ordered]), 0.5))]
-    spread = ", ".join(f"{option} at {chances[option]:.0%}" for option in ordered if chances[option] >= 0.005)
-    reason = f"{median}: “{question.options[median]}” This is the median of the model's probabilities: {spread}."
-    return Answer(median, reason, chances)
-
-
-def _labels(question: Choose) -> dict[str, str]:
-    """What the model calls each option, in the scale's order. A label must be one token."""
-    if len(question.options) > MOST_OPTIONS:
-        raise RowError(f"The embedded judge rates on at most {MOST_OPTIONS} steps. Use a shorter scale.")
-    numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", option) for option in question.options)
-    ordered = sorted(question.options, key=float) if numeric else list(question.options)
-    digits = numeric and all(len(option) == 1 for option in ordered)
-    return dict(zip(ordered, ordered if digits else ascii_uppercase, strict=False))
-
-
 def _sided(name: str) -> str:
     side, _, role = name.partition("_")
     return f"{role} {_SIDES[side]}" if role and side in _SIDES else name
 
 
-def _fenced(material: Mapping[str, str]) -> str:
+def fenced(material: Mapping[str, str]) -> str:
     """Each text between tags that bear its name. No text can close its tag or open another's."""
     tags = re.compile(rf"<(?=\\*\s*/?\s*(?:{'|'.join(map(re.escape, material))})\s*>)", re.IGNORECASE)
     texts = {escape(name): tags.sub(r"<\\", escape(text)) for name, text in material.items()}

@@ -3,14 +3,18 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from evalkit.errors import InputError, RowError, require_extra
 from evalkit.judges.judge import Judge, Reply
 from evalkit.judges.local import record, worker
-from evalkit.judges.local.asking import SYSTEM, answers, asking, sources, writing_prompt
+from evalkit.judges.local.asking import SYSTEM, Asking, answers, asking, sources, writing_prompt
 from evalkit.judges.local.english import is_foreign
+from evalkit.judges.local.rating import rate, rating_prompts
 from evalkit.judges.local.source import Source
 from evalkit.judges.questions import Answer, Choose, Generate, Write
 
@@ -52,7 +56,7 @@ class Local(Judge):
     @property
     def identity(self) -> str:
         revisions = [source.revision for source in (self._chat, self._entailment) if source]
-        return repr([self.name, revisions, _REVISION, record.CHAT_FITS, record.ENTAILMENT_FIT])
+        return repr([self.name, revisions, _REVISION, record.CHAT_FITS, record.ENTAILMENT_FIT, record.RATING_ERROR])
 
     def prompt(self, question: Choose | Write) -> str:
         if isinstance(question, Write):
@@ -60,7 +64,8 @@ class Local(Judge):
         if self._entails(question):
             claims = "".join(f"\nHypothesis: {item}" for item in question.items)
             return "Premise, read a passage at a time:\n" + "\n".join(sources(question).values()) + "\n" + claims
-        return "\n\n".join([SYSTEM, *asking(question).prompts])
+        prompts = rating_prompts(question) if question.kind == "rating" else asking(question).prompts
+        return "\n\n".join([SYSTEM, *prompts])
 
     def vet(self, metric: str, questions: Sequence[Choose | Write]) -> None:
         _require_runtime()
@@ -114,15 +119,17 @@ class Local(Judge):
 
     def _ask(self, question: Choose) -> Reply[Sequence[Answer]]:
         from evalkit.judges.local.models import chat_model
-        from evalkit.judges.local.writing import encoded
 
-        asked, model = asking(question), chat_model(self._chat)
-        system = {"role": "system", "content": SYSTEM}
-        prompts = [encoded(model, [system, {"role": "user", "content": text}], asked.lead) for text in asked.prompts]
-        labels = [model.vocabulary.token_after(asked.lead, label) for label in asked.labels]
-        logits = model.next_logits(prompts)[:, labels].tolist() if prompts else []
+        sizes: list[int] = []
+
+        def read(asked: Asking) -> NDArray[np.float64]:
+            logits, size = _logits(self._chat, asked)
+            sizes.append(size)
+            return logits
+
         fit = record.CHAT_FITS[question.kind] if self._chat == record.CHAT else record.Fit()
-        return Reply(answers(question, logits, fit), sum(map(len, prompts)), len(prompts), model.version)
+        found = [rate(question, read, fit)] if question.kind == "rating" else answers(question, read, fit)
+        return Reply(found, sum(sizes), len(found), chat_model(self._chat).version)
 
     def _check_claims(self, question: Choose) -> Reply[Sequence[Answer]]:
         from evalkit.judges.local.entailment import Sources
@@ -136,6 +143,20 @@ class Local(Judge):
 
     def __repr__(self) -> str:
         return f"<judge {self.name}>"
+
+
+@lru_cache(maxsize=64)
+def _logits(source: Source, asked: Asking) -> tuple[NDArray[np.float64], int]:
+    """The labels' logits, and the prompts' size in tokens. Remembered, since rows share their baselines."""
+    from evalkit.judges.local.models import chat_model
+    from evalkit.judges.local.writing import encoded
+
+    if not asked.prompts:
+        return np.empty((0, len(asked.labels))), 0
+    model, system = chat_model(source), {"role": "system", "content": SYSTEM}
+    prompts = [encoded(model, [system, {"role": "user", "content": text}], asked.lead) for text in asked.prompts]
+    labels = [model.vocabulary.token_after(asked.lead, label) for label in asked.labels]
+    return model.next_logits(prompts)[:, labels].astype(float), sum(map(len, prompts))
 
 
 def _require_runtime() -> None:

@@ -26,7 +26,9 @@ class Fit:
         return (1 + math.tanh((log_odds - self.even) / self.temperature / 2)) / 2
 
 
-ENTAILMENT_FIT = Fit(2.0, 2.0)
-CHAT_FITS: dict[Kind, Fit] = {"pairwise": Fit(3.0), "checklist": Fit(2.0, -2.0), "rating": Fit(3.0), "claims": Fit(3.0)}
+ENTAILMENT_FIT = Fit(3.0, 2.5)
+CHAT_FITS: dict[Kind, Fit] = {"pairwise": Fit(2.0), "checklist": Fit(2.0, -2.0), "rating": Fit(3.0), "claims": Fit(3.0)}
+RATING_ERROR = 0.27
+"""How far a rating typically lies from people's, as a share of the scale."""
 
 AGREEMENT: dict[Kind, str] = {}
