@@ -22,7 +22,8 @@ _TIMED = """([act, ready]) => new Promise(resolve => {
     const $ = selector => [...document.querySelectorAll(selector)].find(each => each.offsetParent);
     const shown = () => $(".ek-count")?.closest(".ek-view").innerHTML;
     const set = (label, value) => {
-        const field = [...document.querySelectorAll("label")].find(each => each.textContent == label && each.offsetParent).control;
+        const labels = [...document.querySelectorAll("label")];
+        const field = labels.find(each => each.textContent == label && each.offsetParent).control;
         field.value = value;
         for (const name of ["input", "change"]) field.dispatchEvent(new Event(name, {bubbles: true}));
     };
@@ -56,9 +57,8 @@ def table(rows, words=60):
 
 
 def report(label, milliseconds):
-    print(
-        f"{label:<46}{statistics.median(milliseconds):>8,.0f} ms   (worst of {len(milliseconds)}: {max(milliseconds):,.0f})"
-    )
+    worst = f"worst of {len(milliseconds)}: {max(milliseconds):,.0f}"
+    print(f"{label:<46}{statistics.median(milliseconds):>8,.0f} ms   ({worst})")
 
 
 def timed(notebook, act, ready=_REDRAWN):

@@ -109,7 +109,7 @@ class Jupyter:
             self._process.wait()
 
     def open(self, cells, *, app="lab"):
-        """A new notebook with these code cells, in a folder of its own, with its kernel ready. `app` may be "notebook"."""
+        """These code cells as a new notebook in a folder of its own, with its kernel ready. `app` may be "notebook"."""
         folder = self.root / secrets.token_hex(4)
         folder.mkdir()
         document = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])

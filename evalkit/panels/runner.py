@@ -146,7 +146,7 @@ class RunBar:
 
 
 def _forecast(setup: Setup, size: int, cases: int) -> Forecast:
-    """For `size` cases, or for all where that is 0. A large table is judged by a sample, since this follows each edit."""
+    """For `size` cases, or for all where that is 0. It follows each edit, so a sample stands for a large table."""
     if size or cases <= 2 * _FORECAST_CASES:
         return setup.but(sample=size or setup.options.get("sample")).forecast()
     *counts, cost = astuple(setup.but(sample=_FORECAST_CASES).forecast())

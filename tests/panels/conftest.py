@@ -68,5 +68,6 @@ def hostile():
     """Text that would run, load or be typeset if any view took it for markup. What runs sets `window.hit`."""
     return (
         '"><b class="injected">x</b><script>window.hit=1</script><img src=x onerror="window.hit=1"> <!-- '
-        "$5 and $10 {reference} {{ 7 * 7 }} ![pixel](http://127.0.0.1:9/pixel.png) [link](javascript:window.hit=1) **bold**"
+        "$5 and $10 {reference} {{ 7 * 7 }} ![pixel](http://127.0.0.1:9/pixel.png) [link]"
+        "(javascript:window.hit=1) **bold**"
     )

@@ -166,8 +166,8 @@ def test_a_run_streams_stops_and_reports_its_errors(notebook, judge):
     expect(out).to_contain_text("openai/scripted answered in")
 
     # What is typed while another cell runs reaches the run that is asked for after it.
-    busy = "void jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({code: 'import time; time.sleep(2)'})"
-    book.page.evaluate(busy)
+    kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+    book.page.evaluate(f"void {kernel}.requestExecute({{code: 'import time; time.sleep(2)'}})")
     out.get_by_label("Guidelines").press_sequentially(" Really.")
     press(out, "Run all")
     expect(out).to_contain_text("Done: 30 rows")
@@ -284,8 +284,8 @@ def test_reading_rows_by_keyboard_in_a_narrow_cell(notebook, judge):
         faults = out.locator(".ek-bench").evaluate(
             """bench => {
                 const shown = selector => [...bench.querySelectorAll(selector)].filter(each => each.checkVisibility());
-                const named = each => each.ariaLabel || each.textContent.trim() && !each.labels?.length && each.nodeName != "SELECT"
-                    || [...each.labels ?? []].some(label => label.textContent.trim());
+                const named = each => each.ariaLabel
+                    || (each.matches("input, select, textarea") ? each.labels[0] : each)?.textContent.trim();
                 const outside = each => each.getBoundingClientRect().right > bench.getBoundingClientRect().right + 1;
                 return [...shown("input, select, textarea, button, [role=button]").filter(each => !named(each)),
                     ...shown("div, button, select").filter(outside)].map(each => each.outerHTML.slice(0, 200));

@@ -29,10 +29,13 @@ function render({ model, el }) {
   const draw = () => {
     const fresh = document.createElement("template");
     fresh.innerHTML = model.get("html");
+    const focused = el.contains(document.activeElement);
     patch(el, fresh.content);
+    if (focused && !el.contains(document.activeElement)) el.focus({ preventScroll: true }); // Tab goes on from here.
     el.classList.toggle("ek-hidden", !model.get("html"));
   };
   el.classList.add("ek-view");
+  el.tabIndex = -1;
   el.addEventListener("click", (event) => {
     const copied = event.target.closest("[data-copy]");
     if (copied) navigator.clipboard?.writeText(copied.dataset.copy).then(() => (copied.textContent = "Copied"));
@@ -55,7 +58,7 @@ function render({ model, el }) {
   const shortcut = (event) => {
     const chord = event.ctrlKey || event.metaKey || event.altKey;
     // JupyterLab would take a plain key, even in a dropdown, as its own command: "x" cuts the cell. Saving stays its.
-    event.target.closest?.(".ek-panel")?.toggleAttribute("data-lm-suppress-shortcuts", !chord);
+    if (event.target.closest?.(".ek-panel")) event.target.toggleAttribute("data-lm-suppress-shortcuts", !chord);
     if (chord || event.target.matches?.("input, textarea, select")) return;
     const bound = [...el.querySelectorAll("[data-key]")].find((each) => each.dataset.key === event.key);
     if (!bound?.offsetParent || !el.closest(".ek-panel").contains(event.target)) return;
