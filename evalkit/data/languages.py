@@ -21,8 +21,10 @@ _ASKS_IN_LATIN = re.compile(r"\W*(?:[A-Za-z]+\W+){3}")
 def language_of(text: str) -> str | None:
     """The language that the text opens in. None for a script that many languages share.
 
-    >>> [language_of(text) for text in ("Python으로 정렬해 줘.", "東京はどこですか", "东京在哪里", "Put into English: 안녕하세요")]
-    ['Korean', 'Japanese', 'Chinese', None]
+    >>> [language_of(text) for text in ("Python으로 정렬해 줘.", "東京はどこですか", "东京在哪里")]
+    ['Korean', 'Japanese', 'Chinese']
+    >>> language_of("Put into English: 오늘은 날씨가 아주 좋습니다.") is None
+    True
     """
     opening = text[:_OPENING]
     if opening.isascii() or _ASKS_IN_LATIN.match(opening):
