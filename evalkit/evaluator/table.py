@@ -16,6 +16,7 @@ from evalkit.evaluator.job import Failed
 from evalkit.evaluator.progress import RunWarning
 from evalkit.judges.usage import Usage
 from evalkit.render import render
+from evalkit.render.prose import direction
 
 _ERRORS = ("inference_error", "rubric_error")
 _ROWS_SHOWN, _LONGEST_TEXT = 20, 3000
@@ -134,4 +135,5 @@ def _fields(row: Row) -> Iterator[dict[str, Any]]:
     for name in (sent, "response") if generated else (sent,):
         if row.has(name):
             text = row.text(name)
-            yield {"label": name, "folded": False, "text": text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)}
+            text = text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)
+            yield {"label": name.capitalize(), "folded": False, "dir": direction(text), "text": text}

@@ -14,7 +14,15 @@ from evalkit.data.rubric_groups import read_groups, stored_items
 from evalkit.errors import RowError
 from evalkit.judges.questions import Choose, Decision, Write
 from evalkit.metrics.checks import GUIDE, Requirement
-from evalkit.metrics.judged import DEFAULT_INPUTS, PROMPT_LANGUAGE, JudgedMetric, item, material, verdict_of_items
+from evalkit.metrics.judged import (
+    DEFAULT_INPUTS,
+    PROMPT_LANGUAGE,
+    JudgedMetric,
+    item,
+    material,
+    prompt_language,
+    verdict_of_items,
+)
 from evalkit.metrics.phrasings import with_checks
 from evalkit.metrics.requests import requests_in
 from evalkit.metrics.verdict import Item, Scale, Scores, Verdict
@@ -176,12 +184,14 @@ class ChecklistMetric(JudgedMetric):
 
     def _writing(self, row: Row, guided: bool = True) -> Write:
         instruction = f"{self.writing}\n\n{GUIDE}" if guided else self.writing or ""
-        return Write(instruction, material(row, self.written_from), "checklist", self.language or PROMPT_LANGUAGE)
+        shown = material(row, self.written_from)
+        return Write(instruction, shown, "checklist", self.language or prompt_language(shown) or PROMPT_LANGUAGE)
 
     def _checking(self, row: Row, items: tuple[str, ...]) -> Choose:
         # Nothing but `items` depends on the guidelines, or editing one would change every item's cache key.
-        language = self.language or "the language of the item"
-        return Choose("checklist", self.instruction, _OPTIONS, material(row, self.shown), items, language=language)
+        shown = material(row, self.shown)
+        language = self.language or prompt_language(shown) or "the language of the item"
+        return Choose("checklist", self.instruction, _OPTIONS, shown, items, language=language)
 
 
 def _mended(written: str) -> str:

@@ -45,7 +45,8 @@ class ClaimsMetric(JudgedMetric):
     def questions(self, row: Row) -> list[Choose]:
         text = row.text(self.claims_in)
         sentences = tuple(text[start:end] for start, end in sentence_spans(text))
-        shown, language = material(row, self.shown), self.explanation_language()
+        shown = material(row, self.shown)
+        language = self.explanation_language(shown)
         return [Choose("claims", self.instruction, _OPTIONS, shown, sentences, {}, self.guidelines, (), language)]
 
     async def score_row(self, row: Row, gateway: "Gateway") -> Verdict:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from pydantic import field_validator, model_validator
 
 from evalkit.data.dataset import Dataset, Row
+from evalkit.data.languages import language_of
 from evalkit.judges.questions import Choose, Decision, Write
 from evalkit.metrics.metric import RowMetric
 from evalkit.metrics.verdict import Item, Verdict
@@ -67,12 +68,19 @@ class JudgedMetric(RowMetric):
         names = (name.removesuffix("?") for name in self.shown)
         return tuple(name for name in names if name in dataset)
 
-    def explanation_language(self, *, own_rubric: bool = False) -> str:
+    def explanation_language(self, shown: Mapping[str, str] | None = None, own_rubric: str | None = None) -> str:
         if self.language:
             return self.language
-        if own_rubric:
-            return "the language of the criteria and the scale"
-        return "the language of the guidelines" if self.guidelines else PROMPT_LANGUAGE
+        if own_rubric is not None:
+            return language_of(own_rubric) or "the language of the criteria and the scale"
+        if self.guidelines:
+            return language_of(" ".join(self.guidelines)) or "the language of the guidelines"
+        return prompt_language(shown or {}) or PROMPT_LANGUAGE
+
+
+def prompt_language(shown: Mapping[str, str]) -> str | None:
+    """The name of the row's language, where its script tells."""
+    return language_of(next((shown[role] for role in ("prompt", "response", "first_response") if role in shown), ""))
 
 
 def material(row: Row, inputs: Sequence[str]) -> dict[str, str]:

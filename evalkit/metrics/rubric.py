@@ -96,6 +96,7 @@ class PromptedMetric(JudgedMetric):
     def question(self, kind: Kind, options: Mapping[str, str], shown: Mapping[str, str]) -> Choose:
         rubric = self.prompt_template
         parts = isinstance(rubric, MetricPromptBuilder)
+        wording = rubric if isinstance(rubric, str) else " ".join(rubric.criteria.values())
         return Choose(
             kind,
             self._instruction,
@@ -104,7 +105,7 @@ class PromptedMetric(JudgedMetric):
             criteria=rubric.criteria if parts else {},  # type: ignore[union-attr]
             guidelines=self.guidelines,
             examples=rubric.few_shot_examples if parts else (),  # type: ignore[union-attr]
-            language=self.explanation_language(own_rubric=not self.built_in),
+            language=self.explanation_language(shown, None if self.built_in else wording),
         )
 
     @cached_property

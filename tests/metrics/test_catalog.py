@@ -75,7 +75,13 @@ def test_a_korean_row_in_the_bundles_own_column_names(server):
     server.choose = lambda request, item, options: "first" if "서울" in request.material["first_response"] else "second"
     table = ek.evaluate([row | {"baseline_prediction": "도시입니다."}], "qa_pairwise_reference_free").table
     assert table["pairwise_question_answering_quality/pairwise_choice"][0] == "CANDIDATE"
-    assert "the language of the prompt" in server.requests[0].prompt
+    assert "Write reasons in Korean" in server.requests[0].prompt
+
+
+@pytest.mark.parametrize("metric", ["fluency", "general_quality", "grounding"])
+def test_the_judge_is_told_the_rows_language_by_name(metric, server):
+    ek.evaluate([{"prompt": "東京はどこですか", "context": "日本", "response": "日本です。"}], metric, votes=1)
+    assert all("in Japanese" in request.prompt for request in server.requests)
 
 
 def test_a_misspelt_member_or_a_bundle_says_what_to_do():
