@@ -68,7 +68,7 @@ def timed(notebook, act, ready=_REDRAWN):
 
 def first_paint(jupyter):
     cold, warm = [], []
-    for _ in range(3):
+    for _ in range(5):
         with jupyter.open(
             ["import evalkit as ek; df = ek.example()", "ek.Workbench(df)", "ek.Workbench(df)"]
         ) as notebook:
@@ -154,7 +154,8 @@ def main():
     parser.add_argument("--rows", type=int, default=100_000)
     rows = parser.parse_args().rows
     with tempfile.TemporaryDirectory() as name, Server() as server, chromium() as browser:
-        with Jupyter(name, browser, server.env) as jupyter:
+        # Kernels keep compiled modules, as they do unless told otherwise.
+        with Jupyter(name, browser, server.env | {"PYTHONDONTWRITEBYTECODE": ""}) as jupyter:
             first_paint(jupyter)
             browsing(jupyter, rows, Path(name))
             stopping(jupyter, server)

@@ -31,8 +31,13 @@ def main():
         bench.get_by_role("button", name="Run all").click()
         bench.get_by_role("button", name="changed since").click(timeout=AN_HOUR)
         bench.get_by_role("button", name="Run all cached").wait_for()
+        rows = bench.locator(".ek-result:visible")
+        rude = rows.filter(has_text="unpaid invoice")
+        for row in (rows.first, rude):
+            row.locator("summary").first.click()
+        rude.locator(".ek-body").wait_for()
         notebook.page.mouse.move(0, 0)
-        area, last = bench.bounding_box(), bench.locator(".ek-result:visible").nth(1).bounding_box()
+        area, last = bench.bounding_box(), rude.bounding_box()
         area["height"] = last["y"] + last["height"] - area["y"]
         notebook.page.screenshot(path=Path(__file__).with_name("workbench.png"), clip=area)
 

@@ -18,6 +18,7 @@ from evalkit.results.result import Result
 from evalkit.results.rows import RowViews
 
 _NOTHING = "Reword a rubric and run it again. The rows whose verdict moved will be listed here, with both explanations."
+_FEW = 3
 _TEXT = 30_000
 
 
@@ -195,8 +196,9 @@ def _edited(before: Result, after: Result) -> list[str]:
 
 
 def _only_what_moved(*verdicts: dict[str, Any]) -> list[dict[str, Any]]:
-    """Items with the same verdict on both sides would bury the few that moved."""
+    """Many items with the same verdict on both sides would bury the few that moved."""
     before, after = ({(check["text"], check["passed"]) for check in each["checks"]} for each in verdicts)
     same = {item for item in before & after if item[1] is not None}
+    same = same if len(same) > _FEW else set()
     moved = ([check for check in each["checks"] if (check["text"], check["passed"]) not in same] for each in verdicts)
     return [each | {"checks": checks, "same": len(same)} for each, checks in zip(verdicts, moved, strict=True)]

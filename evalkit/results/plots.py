@@ -43,6 +43,10 @@ class Plots:
                 legend = {"name": _plain(candidate), "legendgroup": candidate, "showlegend": place == 1}
                 marker = {"color": colour, "size": 10}
                 figure.add_scatter(**points, **legend, mode="markers", marker=marker, orientation="h", row=place, col=1)
+            scale = self.result.records[name].scale
+            if scale.low is not None and scale.high is not None:
+                edge = (scale.high - scale.low) / 50
+                figure.update_xaxes(range=[scale.low - edge, scale.high + edge], row=place, col=1)
         figure.update_yaxes(type="category", autorange="reversed")
         return self._styled(figure, height=110 + 70 * len(names) + 26 * len(summary), scattermode="group")
 
