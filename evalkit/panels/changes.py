@@ -150,7 +150,7 @@ class ChangesPanel(Panel):
                 "responses": [views.field(row, "response") | {"label": label} for views, row, label in both]
                 if differs
                 else [],
-                "verdicts": _only_what_moved(*(views.verdict(*rest) for views, *rest in sides)),
+                "verdicts": _mark_what_moved(*(views.verdict(*rest) for views, *rest in sides)),
             }
         return pair
 
@@ -195,10 +195,12 @@ def _edited(before: Result, after: Result) -> list[str]:
     return [name for name in shared if before.records[name].signature != after.records[name].signature]
 
 
-def _only_what_moved(*verdicts: dict[str, Any]) -> list[dict[str, Any]]:
-    """Many items with the same verdict on both sides would bury the few that moved."""
+def _mark_what_moved(*verdicts: dict[str, Any]) -> list[dict[str, Any]]:
+    """Items that stayed as they were are left out, where they would bury the few that moved."""
     before, after = ({(check["text"], check["passed"]) for check in each["checks"]} for each in verdicts)
-    same = {item for item in before & after if item[1] is not None}
-    same = same if len(same) > _FEW else set()
-    moved = ([check for check in each["checks"] if (check["text"], check["passed"]) not in same] for each in verdicts)
-    return [each | {"checks": checks, "same": len(same)} for each, checks in zip(verdicts, moved, strict=True)]
+    same = before & after
+    for verdict in verdicts:
+        checks = [check | {"moved": (check["text"], check["passed"]) not in same} for check in verdict["checks"]]
+        kept = [check for check in checks if check["moved"] or len(same) <= _FEW]
+        verdict.update(checks=kept, same=len(checks) - len(kept))
+    return list(verdicts)

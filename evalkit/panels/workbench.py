@@ -238,7 +238,9 @@ class Workbench(Panel):
         with LOCK:
             self._bar.release()
             progress, notices = run.progress, [*notices, *run.notices]
-            status = " ".join(notices) or f"Done: {numbers.count(progress.rows, 'row')} in {progress.seconds:,.1f} s."
+            cached = progress.usage.cached and not progress.usage.calls
+            took = ", all from the cache" if cached else f" in {progress.seconds:,.1f} s"
+            status = " ".join(notices) or f"Done: {numbers.count(progress.rows, 'row')}{took}."
             status += "" if setup.same_as(self._setup()) else " Edited since."
             self._show(self._attempt(setup, result), status, "warn" if notices else None)
         return result

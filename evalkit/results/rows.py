@@ -13,6 +13,7 @@ from evalkit.data.cells import as_text
 from evalkit.data.conversations import read_tool_calls, read_turns
 from evalkit.data.dataset import Dataset, Positions, Row
 from evalkit.errors import InputError, did_you_mean
+from evalkit.metrics.checks import Requirement
 from evalkit.metrics.overlap import shared_spans
 from evalkit.render import marks, numbers
 from evalkit.render.colours import candidate_colours
@@ -192,10 +193,12 @@ class RowViews:
         text, reason = item["text"], item.get("explanation") or ""
         if record.pairwise:
             text, reason = f"{text}: {_ORDER_WINNERS[item['verdict']]}", "" if reason in told else reason
+        elif record.kind == "checklist":
+            text = Requirement.read(text).wording or text  # The explanation says what code found.
         notes = (
             "guideline" if item.get("guideline") else "",
             item["verdict"].replace("_", " ") if record.kind == "claims" else "",
-            "" if item.get("confidence") == 1 else _sureness(item.get("confidence"), item.get("votes")),
+            _sureness(item["confidence"], item["votes"]) if item.get("votes") and item["confidence"] != 1 else "",
         )
         limit = self._limit and self._limit // 6
         note = " · ".join(filter(None, notes))
