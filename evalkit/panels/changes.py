@@ -140,7 +140,10 @@ class ChangesPanel(Panel):
             (views, list(result.records).index(name), at, result.dataset.row(at)) for views, result, at in places
         ]
         (before, _, _, old), (after, _, position, new) = sides
-        head = after.head(position, new) | {"scores": [views.score(*rest) for views, *rest in sides]}
+        head: dict[str, Any] = after.head(position, new) | {"scores": [views.score(*rest) for views, *rest in sides]}
+        for pill, mean, side in zip(head["scores"], (line.before, line.after), (old, new), strict=True):
+            if mean != side.get(f"{name}/score"):  # Repeats of one input are averaged, and the first stands for them.
+                pill.update(text=numbers.score(mean), tone="neutral", name="The mean over this input's repeats")
         pair = {"number": number, "head": head, "body": None}
         if opened:
             differs = "response" in after.names and old.get("response") != new.get("response")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import evalkit as ek
 from evalkit import types
-from evalkit.panels import DataPanel, ExportPanel, RowExplorer, RubricEditor
+from evalkit.panels import ChangesPanel, DataPanel, ExportPanel, RowExplorer, RubricEditor
 from tests.servers import KEY
 
 ROWS = [{"prompt": f"Question {n}", "response": f"Answer {n}", "reference": "Answer 1"} for n in range(4)]
@@ -143,6 +143,16 @@ def test_a_histogram_bar_filters_to_exactly_its_rows():
     for label, values in (("0.3 to 0.4", [0.3]), ("0.7 to 0.8", [0.7]), ("0.9 to 1", [0.9, 1])):
         explorer.pick(bar=("score", label))
         assert explorer.rows["value"].tolist() == values
+
+
+def test_a_change_in_one_repeat_shows_as_a_change_in_their_mean():
+    before, after = (
+        ek.evaluate([{"prompt": "Again?", "response": each, "reference": "y"} for each in answers], "exact_match")
+        for answers in ("yyyy", "yyyn")
+    )
+    panel = ChangesPanel(before, after)
+    assert panel.headline == "1 of 1 row changed since before"
+    assert 'repeats">0.75<' in panel.children[-1].html
 
 
 def test_cells_stay_text_in_a_spreadsheet():
