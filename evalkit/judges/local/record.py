@@ -27,8 +27,13 @@ class Fit:
 
 
 ENTAILMENT_FIT = Fit(3.0, 2.5)
-CHAT_FITS: dict[Kind, Fit] = {"pairwise": Fit(2.0), "checklist": Fit(2.0, -2.0), "rating": Fit(3.0), "claims": Fit(3.0)}
-RATING_ERROR = 0.27
+CHAT_FITS: dict[Kind, Fit] = {
+    "pairwise": Fit(2.0),
+    "checklist": Fit(2.0, -2.0),
+    "rating": Fit(2.0, 4.5),
+    "claims": Fit(3.0),
+}
+RATING_ERROR = 0.33
 """How far a rating typically lies from people's, as a share of the scale."""
 
 AGREEMENT: dict[Kind, str] = {}
