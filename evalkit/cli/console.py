@@ -41,7 +41,7 @@ _AS_FLAGS = [
     (r"\bbaseline=", "--against "),
     (r"\bmax_(calls|cost|failed)\b", r"--max-\1"),
     (r"\b(sample|replicate|min|judge|delimiter|encoding)=(?=\W)", r"--\1 "),
-    (r"(?<=\w) +(?=[. ])", ""),
+    (r"(?<=\w) +(?= |\.(?!\w))", ""),
 ]
 
 

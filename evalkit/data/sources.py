@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from evalkit.data.cells import as_text
 from evalkit.data.dataset import Dataset
 from evalkit.data.frames import from_arrow, from_columns, from_rows, objects, stack
 from evalkit.data.limits import RowNamer, check_limits
@@ -116,10 +117,10 @@ def _candidates(source: Source) -> list[tuple[str | None, Source]]:
             raise InputError(
                 "A dict is read as columns, each a list, or as {name: dataset}. For one row, pass a list: [{...}]."
             )
-        return [(str(name), part) for name, part in source.items()]
+        return [(as_text(name), part) for name, part in source.items()]
     if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping):
         if any(isinstance(part, str) and not re.search(r"\.\w+$", part) for part in source):
-            raise InputError("A list of texts is read as paths. To score them, pass a column: {'response': texts}.")
+            raise InputError("A list of texts is read as paths. Pass them as a column, such as {'response': texts}.")
         return [(None, part) for part in source]
     return [(None, source)]
 

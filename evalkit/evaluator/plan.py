@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from evalkit.data.cells import as_text
 from evalkit.data.dataset import Dataset
 from evalkit.data.identity import sample_rows, with_baseline
 from evalkit.data.sources import Source, load_dataset
@@ -124,7 +125,7 @@ def make_plan(source: Source, specs: MetricSpec, options: Options) -> Plan:
     metrics = [metric.prepare(dataset) for metric in metrics]
     for metric in metrics:
         dataset.require(metric.lacks(dataset), metric.name)
-    dataset = _paired(dataset, options.baseline, any(metric.pairwise for metric in metrics))
+    dataset = _paired(dataset, as_text(options.baseline), any(metric.pairwise for metric in metrics))
     if options.sample is not None:
         dataset = sample_rows(dataset, options.sample)
     judge = resolve_judge(options.judge) if any(map(_uses_judge, metrics)) else None
@@ -144,16 +145,16 @@ def _distinct(named: Mapping[str, Mapping[str, T]], joint: str) -> Iterator[tupl
             yield owner, f"{owner}{joint}{name}" if uses[name] > 1 and name != owner else name, thing
 
 
-def _paired(dataset: Dataset, baseline: str | int | None, pairwise: bool) -> Dataset:
+def _paired(dataset: Dataset, baseline: str | None, pairwise: bool) -> Dataset:
     names = list(dataset.candidates)
-    if baseline is not None and (len(names) == 1 or str(baseline) not in names):
+    if baseline is not None and (len(names) == 1 or baseline not in names):
         raise InputError(
             f"baseline={baseline!r} must name one of several candidates, and the dataset has "
             f"{', '.join(map(repr, names))}. Pass {{name: dataset}}, or map columns={{'candidate': '<column>'}}."
         )
     if not pairwise or (baseline is None and "baseline_response" in dataset):
-        return replace(dataset, baseline=None if baseline is None else str(baseline))
-    return with_baseline(dataset, names[0] if baseline is None else str(baseline))
+        return replace(dataset, baseline=baseline)
+    return with_baseline(dataset, names[0] if baseline is None else baseline)
 
 
 def _uses_judge(metric: Metric) -> bool:

@@ -175,3 +175,8 @@ def test_help_loads_no_heavy_package():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "--baseline" in loaded
     assert not {"pandas", "numpy", "pydantic"} & set(loaded)
+
+
+def test_messages_keep_the_spaces_before_file_endings():
+    Path("rows.html").write_text("<table>")
+    assert "end in .csv, .tsv, .json or .jsonl" in evalkit("run rows.html -m bleu", 2).output
