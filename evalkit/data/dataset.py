@@ -19,6 +19,7 @@ Positions = NDArray[np.intp]
 UNNAMED = "candidate_1"
 _CONVERSATIONS = ("history", "baseline_history", "messages", "intermediate_events")
 _ROWS_AT_ONCE = 2048
+_ROWS_COPIED_PER_SLICE = 2000  # In the time that one slice takes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +55,16 @@ class Dataset:
         return Row(self.take(slice(position, position + 1)), 0)
 
     def take(self, positions: slice | Positions) -> "Dataset":
-        if not isinstance(positions, slice) and _is_run(positions):
-            positions = slice(positions[0], positions[-1] + 1)  # A slice shares the text instead of copying it.
-        return replace(self, frame=self.frame.iloc[positions])
+        if isinstance(positions, slice) and positions.step:
+            positions = np.arange(*positions.indices(len(self)))
+        if isinstance(positions, slice) or not len(positions) or positions.min() < 0:
+            return replace(self, frame=self.frame.iloc[positions])
+        # Slices share their text. To pick rows any other way, Arrow first copies a whole column into one piece.
+        breaks = np.flatnonzero(np.diff(positions) != 1) + 1
+        if len(breaks) * _ROWS_COPIED_PER_SLICE > len(self):
+            return replace(self, frame=self.frame.iloc[positions])
+        runs = [self.frame.iloc[run[0] : run[-1] + 1] for run in np.split(positions, breaks)]
+        return replace(self, frame=pd.concat(runs) if len(runs) > 1 else runs[0])
 
     def only(self, columns: Iterable[str | None]) -> "Dataset":
         """Just these columns, with their roles. Taking rows from it copies less."""
@@ -133,10 +141,6 @@ class Row:
 def missing_cell(dataset: Dataset, name: str) -> str:
     """The error of a row that has a gap where a metric needs a value."""
     return f"The {name} is missing: column {dataset.column(name)!r} has no value in this row."
-
-
-def _is_run(positions: Positions) -> bool:
-    return len(positions) > 0 and positions[0] >= 0 and bool((np.diff(positions) == 1).all())
 
 
 def _text(name: str, value: object) -> str | None:

@@ -43,8 +43,7 @@ def score_batches(dataset: Dataset, metrics: Sequence[BatchMetric], go_on: GoOn)
         rows = dataset.only(dataset.column(name) for metric in portable for name in metric.reads(dataset))
         batches = _batches(rows, dataset.candidates.values())
         parts = _score_anywhere(rows, batches, portable, (lambda done: go_on(0)) if others else go_on)
-        order = np.r_[tuple(stretch for batch in batches for stretch in batch)]
-        scores |= _joined(portable, parts, len(dataset), np.argsort(order, kind="stable"))
+        scores |= _joined(portable, parts, len(dataset), _places(batches))
     if others:
         scores |= _joined(others, _score_in_order(dataset, others, go_on), len(dataset))
     return scores
@@ -123,12 +122,12 @@ def _score(rows: Dataset, metrics: Sequence[BatchMetric]) -> list[Scores]:
 
 
 def _joined(
-    metrics: Sequence[BatchMetric], parts: Sequence[Sequence[Scores]], rows: int, places: Positions | None = None
+    metrics: Sequence[BatchMetric], parts: Sequence[list[Scores]], rows: int, places: Positions | None = None
 ) -> dict[str, Scores]:
-    """Each metric's scores for all rows. `places` says where each row came in the order of scoring."""
+    """Each metric's scores for all rows. It empties `parts` as it goes, so that no scores are held twice."""
     joined = {}
-    for number, metric in enumerate(metrics):
-        own = [part[number] for part in parts]
+    for metric in metrics:
+        own = [part.pop(0) for part in parts]
         if unreached := rows - sum(len(scores.score) for scores in own):
             stopped = Scores.of([Verdict(error="Not reached. The run was stopped.")], metric.details)
             own.append(stopped.take(np.zeros(unreached, np.intp)))
@@ -153,6 +152,13 @@ def _batches(dataset: Dataset, candidates: Iterable[Positions]) -> list[Batch]:
         [slice(stretch.start, stretch.stop) for block in blocks if (stretch := block[start:end])]
         for start, end in pairwise([0, *cuts.tolist(), len(across)])
     ]
+
+
+def _places(batches: Sequence[Batch]) -> Positions | None:
+    """Where each row comes in the order of scoring; None if that is the table's own order."""
+    if len(batches) == 1 or len(batches[0]) == 1:
+        return None
+    return np.argsort(np.r_[tuple(stretch for batch in batches for stretch in batch)])
 
 
 def _rows(dataset: Dataset, batch: Batch) -> Dataset:
