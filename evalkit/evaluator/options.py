@@ -3,9 +3,9 @@
 import inspect
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from evalkit.judges import resolve_judge
 from evalkit.judges.budget import Budget
@@ -13,6 +13,8 @@ from evalkit.judges.gateway import Gateway
 from evalkit.metrics.value import Value
 
 F = TypeVar("F", bound=Callable[..., Any])
+ColumnName = Annotated[str, Field(coerce_numbers_to_str=True)]
+"""Columns are found by their spelling, so "0" finds the column 0."""
 
 
 class Options(Value):
@@ -32,8 +34,8 @@ class Options(Value):
     """
 
     judge: Any = None
-    columns: dict[str, str | tuple[str, ...] | None] | None = None
-    baseline: str | int | None = None
+    columns: dict[str, ColumnName | tuple[ColumnName, ...] | None] | None = None
+    baseline: str | int | float | None = None
     votes: PositiveInt = 5
     early_stop: bool = True
     sample: PositiveInt | None = None

@@ -1,7 +1,7 @@
 """From a table of scores to means, intervals and counts."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,24 +31,26 @@ class Totals:
     passed: int
     failed: int
     not_applicable: int
+    binary: bool = False
+    """Whether the metric gave nothing but 0 and 1, on any line. That is a rate, even where it declares no scale."""
 
     @classmethod
-    def of(cls, scores: Floats, failed: int, clusters: Positions, scale: Scale) -> "Totals":
+    def of(cls, scores: Floats, failed: int, clusters: Positions, scale: Scale, binary: bool) -> "Totals":
         present = ~np.isnan(scores)
         values = scores[present]
         moments = Moments.of(values, clusters[present])
         squares, passed = float(np.square(values - moments.mean).sum()), int((values == scale.best).sum())
-        return cls(moments, squares, passed, failed, len(scores) - len(values) - failed)
+        return cls(moments, squares, passed, failed, len(scores) - len(values) - failed, binary)
 
     def __add__(self, other: "Totals") -> "Totals":
         both = self.moments + other.moments
         squares = sum(part.squares + part.moments.rows * (part.moments.mean - both.mean) ** 2 for part in (self, other))
-        not_applicable = self.not_applicable + other.not_applicable
-        return Totals(both, squares, self.passed + other.passed, self.failed + other.failed, not_applicable)
+        not_applicable, binary = self.not_applicable + other.not_applicable, self.binary and other.binary
+        return Totals(both, squares, self.passed + other.passed, self.failed + other.failed, not_applicable, binary)
 
     def line(self, record: MetricRecord, labels: Mapping[str, Any]) -> dict[str, Any]:
         scale, scored = record.scale, self.moments.rows
-        estimate = interval_of(self.moments, scale.low, scale.high)
+        estimate = interval_of(self.moments, *((0, 1) if self.binary else (scale.low, scale.high)))
         return {
             "metric": record.name,
             **labels,
@@ -79,11 +81,13 @@ def totals(
     for record in records:
         scores = dataset.frame[f"{record.name}/score"].to_numpy(float, na_value=np.nan)
         failed = np.isnan(scores)
+        binary = record.scale.low is record.scale.high is None and bool((failed | (scores == 0) | (scores == 1)).all())
         if failed.any():
             failed[failed] = dataset.frame[f"{record.name}/error"][failed].notna().to_numpy()
         for labels, rows in parts:
             if not (record.pairwise and labels["candidate"] == dataset.baseline):
-                yield record, labels, Totals.of(scores[rows], int(failed[rows].sum()), clusters[rows], record.scale)
+                own = Totals.of(scores[rows], int(failed[rows].sum()), clusters[rows], record.scale, binary)
+                yield record, labels, own
 
 
 def named_figures(
@@ -132,6 +136,8 @@ def parts(dataset: Dataset, by: str | None) -> Iterator[Part]:
 
 def slicing_column(dataset: Dataset, name: str) -> str:
     """The column to slice by, from its own name or its role."""
+    if not isinstance(name, Hashable):
+        raise InputError(f"Slice by one column, not {name!r}. To slice by several, join them in a new column.")
     found = name if name in dataset.frame else dataset.column(name)
     if found is None:
         raise InputError(f"The table has no column {name!r}.{did_you_mean(name, dataset.frame.columns)}")

@@ -12,6 +12,7 @@ import dask.dataframe as dd
 import pandas as pd
 from distributed import as_completed, default_client, futures_of
 
+from evalkit.data.cells import as_text
 from evalkit.data.dataset import Dataset
 from evalkit.data.frames import stack
 from evalkit.data.sources import Source
@@ -71,7 +72,7 @@ def _one_table(source: Source, options: Options) -> Any:
             raise InputError(f"Make {name!r} a Dask DataFrame like the first candidate, with dd.from_pandas.")
         if column in part.columns:
             raise InputError(f"{name!r} has a {column!r} column already. Drop it, or pass one table with dd.concat.")
-    return dd.concat([part.assign(**{column: str(name)}) for name, part in named.items()])
+    return dd.concat([part.assign(**{column: as_text(name)}) for name, part in named.items()])
 
 
 def _plan(frames: Sequence[Any], specs: MetricSpec, options: Options) -> Plan:
