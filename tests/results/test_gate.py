@@ -179,3 +179,12 @@ def test_a_flows_logged_figure_is_gated():
     assert "0.750, under the minimum of 0.8" in failure(result, min={"accuracy": 0.8})
     crashed = replace(result, figures={"candidate_1": {"total/error": "ZeroDivisionError"}})
     assert "ZeroDivisionError" in failure(crashed, min={"total": 0})
+
+
+def test_a_baseline_says_that_it_cannot_gate_a_flow_without_scores():
+    def grade(response: str) -> str:
+        return response.upper()
+
+    result = run("1101", ["exact_match", ek.Flow([grade])])
+    with pytest.warns(UserWarning, match="flow gives its rows no score"):
+        result.check(baseline=result)

@@ -38,8 +38,13 @@ def regressions(before: Result, after: Result) -> Iterator[Problem]:
         yield from _mean(sides, line)
     yield from _shares([sides for sides in compared if sides[0].record.signature == sides[1].record.signature])
     covered = {now.title for _, now, _ in compared}
-    for title in (each.title for each in scorings(after) if each.record.scored and each.title not in covered):
-        warnings.warn(f"The baseline has no {title}, so a drop in it would pass. Save a new one.", stacklevel=4)
+    for each in scorings(after):
+        if not each.record.scored:
+            unpaired = f"{each.title} gives its rows no score, so a drop in what it logs would pass. Set a minimum."
+            warnings.warn(unpaired, stacklevel=4)
+        elif each.title not in covered:
+            unseen = f"The baseline has no {each.title}, so a drop in it would pass. Save a new one."
+            warnings.warn(unseen, stacklevel=4)
 
 
 def _missing(before: Result, after: Result, compared: list[_Sides]) -> Iterator[Problem]:
