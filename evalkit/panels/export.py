@@ -50,7 +50,7 @@ class ExportPanel(Panel):
         )
 
     def save_report(self) -> Path:
-        """`Result.to_html`, with every row."""
+        """`Result.to_html`, with its rows."""
         return self._write("report.html", self._result.to_html)
 
     def save_rubrics(self) -> list[Path]:

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 SAVED_BYTES = 220_000
 """The most that a snapshot adds to a notebook. With a workbench's own state, that stays under 300 KB."""
 
+REPORT_ROWS = 20_000
+"""The most rows in a report. At some 2 KB each, many more make a file that no browser opens."""
+
 _ROWS = 50
 _TEXT = 3000
 _PAGE = 25
@@ -91,7 +94,7 @@ def _report_rows(result: "Result", views: RowViews) -> Iterator[dict[str, Any]]:
         for record, merit in zip(views.records, views.merits, strict=True)
     ]
     candidates = {name: n for n, name in enumerate(result.dataset.candidates)}
-    for position, row in views.at(np.arange(len(result.dataset))):
+    for position, row in views.at(np.sort(worst_first(result, views, REPORT_ROWS))):
         yield {
             "html": fragment("row.html", head=views.head(position, row), body=views.body(position, row)),
             "candidate": candidates[row.candidate],

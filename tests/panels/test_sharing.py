@@ -52,6 +52,15 @@ def test_a_report_filters_sorts_and_pages(page, tmp_path):
     assert (page.errors, page.requests) == ([], [])
 
 
+def test_a_report_of_too_many_rows_lists_the_worst(monkeypatch):
+    monkeypatch.setattr("evalkit.results.view.REPORT_ROWS", 2)
+    html = ek.evaluate(
+        [{"response": f"<{n}>", "reference": f"<{n - n % 2}>"} for n in range(5)], "exact_match"
+    ).to_html()
+    assert [n for n in range(5) if f'ek-index">{n}<' in html] == [1, 3]
+    assert "leaves out 3 rows" in html
+
+
 def test_a_report_reads_without_scripts(browser, tmp_path):
     ek.evaluate([{"response": "Lima", "reference": "Cusco"}], "exact_match").to_html(tmp_path / "report.html")
     with offline_page(browser, java_script_enabled=False) as page:
