@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from evalkit.errors import JudgeError, RowError, Stopped
+from evalkit.errors import JudgeError, RowError, Stopped, without_paths
 from evalkit.flows.graph import Graph
 from evalkit.flows.node import Node
 from evalkit.flows.references import Reference
@@ -181,13 +181,6 @@ def trace(frames: traceback.StackSummary) -> str:
         for at in frames[-_FRAMES:]
     )
     return "".join(line.rstrip() for line in lines)
-
-
-def without_paths(text: str, folder: Path | None) -> str:
-    for place, short in ((folder, "."), (Path.cwd(), "."), (Path.home(), "~")):
-        if place and place.is_absolute() and place.name:
-            text = text.replace(str(place), short)
-    return text
 
 
 def _users(file: str) -> bool:

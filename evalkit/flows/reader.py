@@ -13,8 +13,8 @@ from typing import Any, get_args
 
 import yaml
 
-from evalkit.errors import InputError, RowError, did_you_mean
-from evalkit.flows.execution import trace, without_paths
+from evalkit.errors import InputError, RowError, did_you_mean, without_paths
+from evalkit.flows.execution import trace
 from evalkit.flows.graph import Graph, refuse
 from evalkit.flows.modules import Modules
 from evalkit.flows.node import Node

@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from evalkit.errors import InputError, JudgeError, RowError
+from evalkit.errors import InputError, JudgeError, RowError, without_paths
 from evalkit.judges.chat import Chat, ChatJudge
 from evalkit.judges.faults import Fault, excerpt, fault_for, retry_after
 from evalkit.judges.hosted import without_secrets
@@ -88,7 +88,7 @@ def _origin(function: object) -> object:
 
 def _fault(error: BaseException) -> Exception:
     """Most functions wrap an SDK, whose errors say whether another try can help."""
-    said = without_secrets(f"{type(error).__name__}: {error}")
+    said = without_paths(without_secrets(f"{type(error).__name__}: {error}"))
     response = getattr(error, "response", None)
     status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
     if isinstance(status, int):

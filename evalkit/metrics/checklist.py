@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
@@ -11,7 +12,7 @@ from pydantic import model_validator
 
 from evalkit.data.dataset import Dataset, Row
 from evalkit.data.rubric_groups import read_groups, stored_items
-from evalkit.errors import RowError
+from evalkit.errors import InputError, RowError
 from evalkit.judges.questions import Choose, Decision, Write
 from evalkit.metrics.checks import GUIDE, Requirement
 from evalkit.metrics.judged import (
@@ -85,6 +86,17 @@ class ChecklistMetric(JudgedMetric):
     @property
     def scale(self) -> Scale:
         return Scale(share=True)
+
+    def prepare(self, dataset: Dataset) -> Self:
+        name, known = self.rubric_group_name, dict[str, list[str]]()
+        for row in dataset if name else ():
+            with suppress(RowError):
+                known |= read_groups(row.get("rubric_groups"))
+            if name in known:
+                return self
+        if known:
+            raise InputError(f"No row has a checklist named {name!r}. The dataset has {', '.join(map(repr, known))}.")
+        return self
 
     def checklist_key(self, row: Row) -> str:
         """Names the row's prompt in `edited_checklists`: how it starts, and a digest of all of it."""

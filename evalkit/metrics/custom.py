@@ -14,7 +14,7 @@ from pydantic import FiniteFloat, model_validator
 
 from evalkit.data.cells import as_text, plain
 from evalkit.data.dataset import Dataset, Row, missing_cell
-from evalkit.errors import RowError
+from evalkit.errors import RowError, without_paths
 from evalkit.judges.hosted import without_secrets
 from evalkit.metrics.metric import Metric
 from evalkit.metrics.verdict import Scale, Verdict
@@ -112,7 +112,7 @@ class CustomMetric(Metric):
 
 def raised(error: BaseException, instance: Instance) -> RowError:
     """The row error for an exception in the user's code."""
-    said = without_secrets(f"{type(error).__name__}: {error}".removesuffix(": "))[:500]
+    said = without_paths(without_secrets(f"{type(error).__name__}: {error}".removesuffix(": ")))[:500]
     absent = isinstance(error, KeyError) and error.args and isinstance(error.args[0], str)
     hint = f" This row has {', '.join(map(repr, instance))}." if absent and error.args[0] not in instance else ""
     return RowError(f"The function raised {said.removesuffix('.')}.{hint}")

@@ -162,8 +162,9 @@ class Metric(Value, metaclass=_ByName):
             raise InputError(f"Cannot read the metric file {file.name!r}: {error.strerror}.") from None
         except yaml.YAMLError as error:
             raise InputError(f"The metric file {file.name!r} is not valid YAML: {error}") from None
-        if not isinstance(spec, dict):
-            raise InputError(f"The metric file {file.name!r} must hold fields such as 'name: ...', one to a line.")
+        if not isinstance(spec, dict) or spec.keys().isdisjoint(("name", "kind")):
+            flow = " Open a flow with ek.Flow.load." if file.name == "flow.dag.yaml" else ""
+            raise InputError(f"The metric file {file.name!r} must hold fields such as 'name: ...', one a line.{flow}")
         return Metric.from_spec(spec)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evalkit.data.cells import as_text
 from evalkit.data.dataset import Positions
 from evalkit.errors import InputError, did_you_mean
 from evalkit.results.changes import Changes, Side
@@ -118,7 +119,7 @@ def compare(before: Result, after: Result, by: str | None = None) -> Comparison:
 
 def compare_candidates(result: Result, a: str, b: str, by: str | None = None) -> Comparison:
     """`Result.compare`: how candidate `b` differs from candidate `a`."""
-    candidates, names = result.dataset.candidates, (str(a), str(b))
+    candidates, names = result.dataset.candidates, (str(as_text(a)), str(as_text(b)))
     for name in names:
         if name not in candidates:
             known = ", ".join(map(repr, candidates))
@@ -165,7 +166,13 @@ def _judged(line: dict[str, Any], p_value: float, tests: int) -> dict[str, Any]:
 
 
 def _shared_metrics(before: Result, after: Result) -> list[MetricRecord]:
-    shared = [record for name, record in after.records.items() if name in before.records and record.scored]
+    both = [record for name, record in after.records.items() if name in before.records]
+    shared = [record for record in both if record.scored]
+    if both and not shared:
+        raise InputError(
+            f"The flow {both[0].name} gives its rows no score, so there is nothing to pair. Give it an output that is "
+            "a number or a bool. What it logs is in .metrics, and check(min=...) gates on that."
+        )
     if not shared:
         raise InputError(
             f"The results share no metric: one has {', '.join(before.records)} and the other "
