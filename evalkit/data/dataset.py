@@ -17,6 +17,7 @@ from evalkit.errors import InputError, RowError, did_you_mean
 Positions = NDArray[np.intp]
 
 UNNAMED = "candidate_1"
+INFERENCE_ERROR = "inference_error"
 _CONVERSATIONS = ("history", "baseline_history", "messages", "intermediate_events")
 _ROWS_AT_ONCE = 2048
 _ROWS_COPIED_PER_SLICE = 2000  # In the time that one slice takes.
@@ -140,7 +141,8 @@ class Row:
 
 def missing_cell(dataset: Dataset, name: str) -> str:
     """The error of a row that has a gap where a metric needs a value."""
-    return f"The {name} is missing: column {dataset.column(name)!r} has no value in this row."
+    cause = f" Column {INFERENCE_ERROR!r} says why." if name == "response" and INFERENCE_ERROR in dataset else ""
+    return f"The {name} is missing: column {dataset.column(name)!r} has no value in this row.{cause}"
 
 
 def _text(name: str, value: object) -> str | None:

@@ -19,6 +19,7 @@ Keys = NDArray[np.uint64]
 SIDE_ROLES = ("system", "history", "context", "prompt")
 """Inputs that may differ between paired rows. Where they do, the baseline's are kept as `baseline_<role>`."""
 
+_RESPONSES = ("response", "baseline_response")
 _MAP_ID = "Name the column that tells which rows belong together with columns={'id': '<column>'}"
 
 
@@ -122,13 +123,20 @@ def sample_rows(dataset: Dataset, count: int) -> Dataset:
     return dataset.take(np.flatnonzero(np.isin(lots, drawn)))
 
 
-def with_baseline(dataset: Dataset, name: str) -> Dataset:
-    """Give every other candidate's rows the paired response of candidate `name`; a gap where none pairs."""
+def with_baseline(dataset: Dataset, name: str, shown: Sequence[str]) -> Dataset:
+    """Give every other candidate's rows the paired response of candidate `name`; a gap where none pairs.
+
+    `shown` is what the judge will see. Rows that differ there are different cases, even under one prompt.
+    """
+    details = text_keys(dataset, [each for each in shown if each not in (*SIDE_ROLES, *_RESPONSES)], stable=False)
     partners = np.full(len(dataset), -1)
     base = dataset.candidates[name]
     for positions in dataset.candidates.values():
         if positions is not base:
-            found = _partners(*matching_keys(dataset.take(positions), dataset.take(base)))
+            ours, theirs = matching_keys(dataset.take(positions), dataset.take(base))
+            if not pd.Index(theirs).is_unique:
+                ours, theirs = _mix(ours, details[positions]), _mix(theirs, details[base])
+            found = _partners(ours, theirs)
             partners[positions] = np.where(found >= 0, base[found], -1)
     paired = partners >= 0
 

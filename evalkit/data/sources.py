@@ -55,6 +55,9 @@ def load_dataset(source: Source, columns: ColumnMapping | None = None) -> Datase
         raise InputError(
             f"Two candidates are named {repeated[0]!r}. Name them with a dict: {{'a': first, 'b': second}}."
         )
+    if any("response" in part for part in parts):
+        for part in parts:
+            part.require(["response"], f"The candidate {next(iter(part.candidates))!r}")
     roles = {role: column for part in reversed(parts) for role, column in part.roles.items()}
     ids = parts[0].ids if all(len(part.ids) == len(parts[0].ids) for part in parts) else ()
     frames = []

@@ -125,7 +125,7 @@ def make_plan(source: Source, specs: MetricSpec, options: Options) -> Plan:
     metrics = [metric.prepare(dataset) for metric in metrics]
     for metric in metrics:
         dataset.require(metric.lacks(dataset), metric.name)
-    dataset = _paired(dataset, as_text(options.baseline), any(metric.pairwise for metric in metrics))
+    dataset = _paired(dataset, as_text(options.baseline), [metric for metric in metrics if metric.pairwise])
     if options.sample is not None:
         dataset = sample_rows(dataset, options.sample)
     judge = resolve_judge(options.judge) if any(map(_uses_judge, metrics)) else None
@@ -145,7 +145,7 @@ def _distinct(named: Mapping[str, Mapping[str, T]], joint: str) -> Iterator[tupl
             yield owner, f"{owner}{joint}{name}" if uses[name] > 1 and name != owner else name, thing
 
 
-def _paired(dataset: Dataset, baseline: str | None, pairwise: bool) -> Dataset:
+def _paired(dataset: Dataset, baseline: str | None, pairwise: Sequence[Metric]) -> Dataset:
     names = list(dataset.candidates)
     if baseline is not None and (len(names) == 1 or baseline not in names):
         raise InputError(
@@ -154,7 +154,8 @@ def _paired(dataset: Dataset, baseline: str | None, pairwise: bool) -> Dataset:
         )
     if not pairwise or (baseline is None and "baseline_response" in dataset):
         return replace(dataset, baseline=baseline)
-    return with_baseline(dataset, names[0] if baseline is None else baseline)
+    shown = sorted({name for metric in pairwise for name in metric.reads(dataset)})
+    return with_baseline(dataset, names[0] if baseline is None else baseline, shown)
 
 
 def _uses_judge(metric: Metric) -> bool:

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from evalkit.data.dataset import Dataset
+from evalkit.data.dataset import INFERENCE_ERROR, Dataset
 from evalkit.data.roles import ROLES, ColumnMapping, role_of
 from evalkit.data.sources import Source, load_dataset
 from evalkit.errors import InputError
 from evalkit.results.result import Result
 
-_INFERENCE_ERROR = "inference_error"
 _IDENTITY = ("id", "candidate", "group")
 
 
@@ -72,7 +71,7 @@ class TestedRun:
         )
         for column in outputs.values():
             frame[column] = frame[column].mask(frame[column].astype(str) == "(Failed)")
-        errors = (_INFERENCE_ERROR,) if _INFERENCE_ERROR in every else ()
+        errors = (INFERENCE_ERROR,) if INFERENCE_ERROR in every else ()
         return cls(replace(dataset, frame=frame), every | outputs, every | inputs, errors)
 
     def making_room(self, names: Collection[str]) -> "TestedRun":

@@ -96,3 +96,19 @@ def test_repeats_do_not_narrow_the_interval():
     assert width(repeated.drop(columns="prompt")) < width(once) / 2
     by_task = repeated.rename(columns={"prompt": "task"})
     assert width(by_task, columns={"group": "task"}) == pytest.approx(width(repeated))
+
+
+def test_rows_with_one_prompt_pair_by_the_columns_that_the_judge_sees(server):
+    def summaries(model, articles):
+        return pd.DataFrame({"prompt": "Sum up.", "article": articles, "response": [model + each for each in articles]})
+
+    rubric = ek.types.MetricPromptBuilder(criteria={"Fit": "Covers it."}, inputs=["prompt", "article"])
+    sides = {"old": summaries("old", ["1", "2"]), "new": summaries("new", ["2", "1"])}
+    table = ek.evaluate(sides, ek.types.PairwiseMetric(name="fit", prompt_template=rubric), votes=1).table
+    assert table["baseline_response"].tolist()[2:] == ["old2", "old1"]
+
+
+def test_a_candidate_without_responses_is_refused(server):
+    with pytest.raises(ek.InputError, match="The candidate 'new' needs a 'response' column"):
+        ek.evaluate({"old": answers("old", ["a"]), "new": [{"prompt": "a", "said": "b"}]})
+    assert not server.requests
