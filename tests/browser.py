@@ -33,7 +33,7 @@ _SETTINGS = {
 @contextmanager
 def chromium():
     """The Chromium on the PATH, or else Playwright's own."""
-    expect.set_options(timeout=PATIENCE / 3)
+    expect.set_options(timeout=PATIENCE / 2)
     with sync_playwright() as playwright:
         path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])

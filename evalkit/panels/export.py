@@ -11,7 +11,7 @@ import pandas as pd
 from evalkit.data.cells import as_text
 from evalkit.files import StrPath, replacing
 from evalkit.metrics import Metric
-from evalkit.panels.base import Panel, View
+from evalkit.panels.base import LOCK, Panel, View
 from evalkit.render import render
 from evalkit.results.result import Result
 from evalkit.workspace import file_name
@@ -83,7 +83,8 @@ class ExportPanel(Panel):
                 del saved[kind]
                 raise
             finally:
-                self._draw()
+                with LOCK:
+                    self._draw()
 
         self._saved_files[kind] = "Saving…"
         self._draw()
