@@ -149,7 +149,7 @@ def test_a_cap_holds_for_the_whole_cluster(client, server):
     with pytest.warns(RunWarning, match="max_calls=75"):
         result = ek.evaluate(questions(24), ["fluency"], judge=server.judge(), max_calls=75, cache=False)
     assert len(server.requests) == result.usage.calls == 75
-    assert result.partial and result.summary[["scored", "failed"]].sum(axis=None) == 24
+    assert result.partial and result.summary[["scored", "failed"]].to_numpy().sum() == 24
 
 
 def test_a_cost_cap_holds_for_the_whole_cluster(client, server):
