@@ -170,6 +170,7 @@ def test_the_first_format_still_opens():
     assert result.table["exact_match/error"].notna().tolist() == [False, False, True, False, False, False]
     assert list(map(repr, result.table["mixed"][0])) == list(map(repr, MIXED))
     for name, cells in COLUMNS.items():
-        expected = pd.Series(cells, name=name, dtype=getattr(cells, "dtype", None))
+        with pd.option_context("future.infer_string", True):  # As pandas 3, which wrote the file, does.
+            expected = pd.Series(cells, name=name, dtype=getattr(cells, "dtype", None))
         pd.testing.assert_series_equal(result.table[name][:3], expected)
     assert "pairwise_quality" in result.to_html()
