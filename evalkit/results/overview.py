@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _CAUSES = 3
 _FIGURES = 40
+_MOST_FITTED = 200_000  # On more rows, fitting the effect of length would keep the display waiting.
 _DRAWN_APART = ("win_share", "tie_share", "loss_share", "signature")
 
 
@@ -120,6 +121,8 @@ def _card(result: "Result", place: int, record: MetricRecord, lines: list[Any], 
 
 
 def _at_equal_length(result: "Result", record: MetricRecord, candidate: str) -> list[tuple[str, str]]:
+    if len(result.dataset) > _MOST_FITTED:
+        return [("at equal length:", "see result.wins")]
     wins = result.wins
     (line,) = wins[(wins["metric"] == record.name) & (wins["candidate"] == candidate)].to_dict("records")
     rate, low, high = (numbers.percent(line[f"controlled{end}"]) for end in ("", "_low", "_high"))
