@@ -1,8 +1,8 @@
 """Time every feature at several sizes: python benchmarks/everything.py DATA_FOLDER [--rows N ...] [--only TEXT ...]
 
 Each feature runs in a process of its own, after a small run that pays for imports. Time and memory count that process
-and all its workers. Memory is the peak of their resident sets, the data included. The judge is a scripted server that
-answers at once, in this process, so judged figures are evalkit's own overhead.
+and all its workers. Wall time and memory are those of the largest size; memory is the peak of the resident sets, the
+data included. The judge is a scripted server in this process, so judged CPU times are evalkit's own overhead.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from features import FEATURES, Bench
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 _WARM_UP_ROWS = 40
-_SAMPLE_SECONDS = 0.05
+_SAMPLE_SECONDS = 0.2
 
 
 def perform(name, folder, sizes):
@@ -79,10 +79,10 @@ def duration(seconds):
 
 
 def line(name, sizes, figures):
-    cells = [duration(wall) for wall, _, _ in figures] + [""] * (len(sizes) - len(figures))
-    last, (_, cpu, peak) = len(figures) - 1, figures[-1]
+    cells = [duration(cpu) for _, cpu, _ in figures] + [""] * (len(sizes) - len(figures))
+    last, (wall, cpu, peak) = len(figures) - 1, figures[-1]
     growth = f"{(cpu / figures[-2][1]) ** (1 / math.log10(sizes[last] / sizes[last - 1])):.1f}x" if last else ""
-    return f"| {name} | {' | '.join(cells)} | {cpu / sizes[last] * 1e6:,.1f} | {growth} | {peak / 1e6:,.0f} |"
+    return f"| {name} | {' | '.join(cells)} | {growth} | {duration(wall)} | {peak / 1e6:,.0f} |"
 
 
 def main():
@@ -97,7 +97,7 @@ def main():
         return perform(arguments.perform, arguments.folder, sizes)
     from tests.servers import Server
 
-    columns = ["Feature", *(f"{rows:,} rows" for rows in sizes), "CPU µs a row", "CPU for 10x rows", "Peak MB"]
+    columns = ["Feature", *(f"CPU, {rows:,} rows" for rows in sizes), "CPU for 10x rows", "Wall", "Peak MB"]
     print(f"| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 1)}")
     broken = False
     with Server() as server:

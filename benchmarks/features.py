@@ -36,7 +36,7 @@ class Bench:
         table = pd.DataFrame(columns)
         return table.take(np.arange(self.rows) % len(table)).reset_index(drop=True)
 
-    def result(self, metrics=BUNDLE, candidates=1):
+    def result(self, metrics=("exact_match", "rouge_1"), candidates=1):
         table = self.news()
         if candidates > 1:
             table["candidate"] = np.arange(self.rows) % candidates
@@ -232,7 +232,7 @@ def _(bench):
 
 @feature("Display, summary included")
 def _(bench):
-    result = bench.result()
+    result = bench.result(BUNDLE)
     return lambda: (result._repr_html_(), repr(result))
 
 
@@ -249,4 +249,4 @@ def _(bench):
 @feature("Plots: summary and scores")
 def _(bench):
     result = bench.result()
-    return lambda: [figure.to_json() for figure in (result.plot.summary(), result.plot.scores("bleu"))]
+    return lambda: [figure.to_json() for figure in (result.plot.summary(), result.plot.scores("rouge_1"))]
