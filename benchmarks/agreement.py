@@ -207,7 +207,7 @@ def report(study, rows):
         lead = with_interval(lambda at, ours=ours, theirs=theirs: ours(at) - theirs(at), clusters)
         print(f"  {name:22}{with_interval(theirs, clusters)}  judge's lead {lead}")
     rated = rows[rows.confidence.notna()]
-    if len(rated):
+    if len(rated) > 1:
         right, confidence = (
             ((rated.guess - rated.truth).abs() <= study.within).to_numpy(float),
             rated.confidence.to_numpy(),

@@ -17,6 +17,7 @@ from transformers import AutoModelForCausalLM
 
 from evalkit.judges import Local
 from evalkit.judges.local import models, pytorch, record
+from evalkit.judges.local.judge import _logits
 from evalkit.judges.local.source import Source
 
 
@@ -35,6 +36,7 @@ def plain_entailment(source):
 
 
 def timed(study, rows, judge):
+    _logits.cache_clear()  # Or the second run would reuse the first one's readings.
     wall, cpu = time.monotonic(), time.process_time()
     scored, _ = score(study, rows, judge, cache=False)
     return scored, time.monotonic() - wall, time.process_time() - cpu

@@ -16,6 +16,7 @@ from evalkit.judges.questions import Answer, Choose, Write
 
 SYSTEM = "You are a strict, fair judge."
 YES_OR_NO = ("Yes", "No")
+_PLAIN_INSTRUCTION = "Decide whether the response meets each requirement."
 _SIDES = {"first": "A", "second": "B"}
 
 _NO_FACT = re.compile(
@@ -66,7 +67,9 @@ def asking(question: Choose) -> Asking:
         )
     if question.kind == "checklist":
         subject = "the response" if "response" in question.material else "the text above"
-        stem = f"{fenced(question.material)}Does {subject} meet this requirement? Answer Yes or No.\nRequirement: "
+        # Where the instruction says only what the question does, it would cost tokens and add nothing.
+        how = "" if question.instruction in ("", _PLAIN_INSTRUCTION) else f"{question.instruction}\n"
+        stem = f"{fenced(question.material)}{how}Does {subject} meet this requirement? Answer Yes or No.\nRequirement: "
         return Asking(tuple(stem + escape(item) for item in question.items), YES_OR_NO)
     stem = f"{fenced(sources(question))}{rubric}\nClaim: "
     ends = [f"\nDoes the text above {verb} the claim? Answer Yes or No." for verb in ("support", "contradict")]

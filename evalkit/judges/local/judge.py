@@ -14,7 +14,7 @@ from evalkit.judges.judge import Judge, Reply
 from evalkit.judges.local import record, worker
 from evalkit.judges.local.asking import SYSTEM, Asking, answers, asking, sources, writing_prompt
 from evalkit.judges.local.english import is_foreign
-from evalkit.judges.local.rating import rate, rating_prompts
+from evalkit.judges.local.rating import is_graded, rate, rating_prompts
 from evalkit.judges.local.source import Source
 from evalkit.judges.questions import Answer, Choose, Generate, Write
 
@@ -78,9 +78,9 @@ class Local(Judge):
         if question.kind == "claims":
             measured = self._entails(question) and self._entailment == record.ENTAILMENT
         else:
-            measured = self._chat == record.CHAT
+            measured = self._chat == record.CHAT and (question.kind != "rating" or is_graded(question))
         if measured and not any(map(is_foreign, question.material.values())):
-            return record.AGREEMENT.get(question.kind)
+            return record.AGREEMENT[question.kind]
         return "This model's agreement with people on such questions is not measured, nor its confidence calibrated."
 
     async def choose(self, question: Choose, seed: int) -> Reply[Sequence[Answer]]:

@@ -21,19 +21,19 @@ _BLANK = {"response": "N/A"}
 
 
 def rate(question: Choose, read: Read, fit: Fit) -> Answer:
-    if _graded(question) and _are_merits(question, read):
+    if is_graded(question) and _are_merits(question, read):
         return _by_criteria(question, read, fit)
     return _outright(question, read, fit)
 
 
 def rating_prompts(question: Choose) -> tuple[str, ...]:
     """What is asked about the row itself."""
-    if _graded(question):
+    if is_graded(question):
         return _on_criteria(question, dict(question.material)).prompts
     return _on_scale(question, [fenced(question.material) + rubric_of(question)]).prompts
 
 
-def _graded(question: Choose) -> bool:
+def is_graded(question: Choose) -> bool:
     """Whether the scale is degrees of one thing, rising to the best, and the criteria say what that thing is."""
     rising = list(question.options) == list(_labels(question)) and len(question.options) > 2
     return rising and bool(question.criteria) and not question.examples and "response" in question.material

@@ -1,6 +1,6 @@
 """The default models, how their raw odds become probabilities, and how well they did.
 
-`benchmarks/agreement.py --half tune` shows the fits, and `--half report` the figures. Both are in docs/judges.md.
+The fits were chosen on `benchmarks/agreement.py --half tune`. The figures are from the other half: see docs/judges.md.
 """
 
 import math
@@ -36,4 +36,12 @@ CHAT_FITS: dict[Kind, Fit] = {
 RATING_ERROR = 0.33
 """How far a rating typically lies from people's, as a share of the scale."""
 
-AGREEMENT: dict[Kind, str] = {}
+AGREEMENT: dict[Kind, str] = {
+    "claims": "On QAGS news summaries, this judge's rank correlation with people was 0.58 in each of two sets "
+    "(142 rows), where word overlap got 0.60 and 0.31.",
+    "pairwise": "On LLMBar pairs, this judge agreed with people on 87% (30 pairs).",
+    "checklist": "On IFEval, this judge told rows with a broken constraint from the rest with 89% balanced accuracy "
+    "(36 rows), mostly by code. Its verdicts on other items are not measured.",
+    "rating": "This judge's ratings had a rank correlation with people's of 0.62 on dialogue (72 rows; length got "
+    "0.44) and 0.44 on summaries (48 rows; word overlap got 0.55). Use them to rank, not as exact grades.",
+}
