@@ -88,9 +88,8 @@ def against_peers(folder, rows):
             theirs, expected = timed(partial(function, own["response"].tolist(), own["reference"].tolist()))
             gap = "" if number else f"{np.abs(scores[: len(own)] - expected).max():.0e}"
             pace, their_pace = rows / seconds, len(own) / theirs
-            print(
-                f"| {title} | {pace:,.0f} | {peer} | {their_pace:,.0f} | {pace / their_pace:.1f}x | {gap} |", flush=True
-            )
+            speeds = f"{pace:,.0f} | {peer} | {their_pace:,.0f} | {pace / their_pace:.1f}x"
+            print(f"| {title} | {speeds} | {gap} |", flush=True)
 
 
 def by_script(folder, rows):
