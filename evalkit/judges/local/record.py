@@ -39,7 +39,8 @@ RATING_ERROR = 0.33
 AGREEMENT: dict[Kind, str] = {
     "claims": "On QAGS news summaries, this judge's rank correlation with people was 0.58 in each of two sets "
     "(142 rows), where word overlap got 0.60 and 0.31.",
-    "pairwise": "On LLMBar pairs, this judge agreed with people on 87% (30 pairs).",
+    "pairwise": "This judge agreed with people on 26 of 30 short LLMBar pairs (picking the longer got 22), but on only "
+    "4 of 9 long MT-Bench pairs.",
     "checklist": "On IFEval, this judge told rows with a broken constraint from the rest with 89% balanced accuracy "
     "(36 rows), mostly by code. Its verdicts on other items are not measured.",
     "rating": "This judge's ratings had a rank correlation with people's of 0.62 on dialogue (72 rows; length got "
