@@ -226,7 +226,11 @@ def main():
     options = parser.parse_args()
     for name in options.sets:
         study, started = STUDIES[name], time.monotonic()
-        rows, result = score(study, load(study, options.folder, options.half, options.groups), options.judge)
+        try:
+            rows, result = score(study, load(study, options.folder, options.half, options.groups), options.judge)
+        except ek.InputError as declined:
+            print(f"{name}: {declined}")
+            continue
         spent = f"{result.usage.calls} calls, {time.monotonic() - started:.0f} s"
         print(f"{name}: {len(rows)} rows, {rows.guess.isna().sum()} unscored, {spent}", flush=True)
         report(study, rows)

@@ -22,18 +22,20 @@ _REVISION = 1
 """Raise it when a change to prompts or arithmetic could change an answer, so that cached ones are not reused."""
 
 _HOSTED = 'judge="gemini/<model>" or judge="openai/<model>" (any compatible server)'
-_ONLY_ENGLISH = (
-    f"the default embedded judge is only known to work on English. Use {_HOSTED}, "
-    f'or name a model, which always runs: judge="local/{record.CHAT.name}".'
+_INSTEAD = f'Use {_HOSTED}, or name a model, which always runs: judge="local/{record.CHAT.name}".'
+_NOT_ENGLISH = "the text is not in English, and the default embedded judge is only known to work on English."
+_NO_RATINGS = (
+    "the default embedded judge gives no ratings, since its own did not clearly beat counting words. "
+    "It does score your criteria as guidelines of general_quality."
 )
 
 
 class Local(Judge):
     """Open models that run on this machine, with no key. They download on first use, then work offline.
 
-    By default a chat model rates, compares and ticks checklists, and an entailment model checks claims; text that
-    is not English is declined. `model` is any chat model's hub id or folder, and always runs. It checks claims too,
-    unless a "+" and an entailment model follow it.
+    By default a chat model compares and ticks checklists, and an entailment model checks claims; ratings, and text
+    that is not English, are declined. `model` is any chat model's hub id or folder, and always runs. It checks claims
+    too, unless a "+" and an entailment model follow it.
 
     >>> Local("HuggingFaceTB/SmolLM2-135M-Instruct").name
     'local/HuggingFaceTB/SmolLM2-135M-Instruct'
@@ -69,8 +71,9 @@ class Local(Judge):
 
     def vet(self, metric: str, questions: Sequence[Choose | Write]) -> None:
         _require_runtime()
-        if 2 * sum(map(self._declines, questions)) > len(questions):
-            raise InputError(f"{metric} cannot be scored: this data is not in English, and {_ONLY_ENGLISH}")
+        reasons = [reason for question in questions if (reason := self._declines(question))]
+        if 2 * len(reasons) > len(questions):
+            raise InputError(f"{metric} cannot be scored: {reasons[0]} {_INSTEAD}")
 
     def track_record(self, question: Choose | Write) -> str | None:
         if isinstance(question, Write):
@@ -109,13 +112,18 @@ class Local(Judge):
         """An entailment model takes no instructions, so claims under guidelines go to the chat model."""
         return question.kind == "claims" and self._entailment is not None and not question.guidelines
 
-    def _declines(self, question: Choose | Write) -> bool:
-        return self._default and any(is_foreign(text[:5000]) for text in question.material.values())
+    def _declines(self, question: Choose | Write) -> str | None:
+        """Why the default gives no score here, if so."""
+        if not self._default:
+            return None
+        if any(is_foreign(text[:5000]) for text in question.material.values()):
+            return _NOT_ENGLISH
+        return _NO_RATINGS if isinstance(question, Choose) and question.kind == "rating" else None
 
     def _admit(self, question: Choose | Write) -> None:
         _require_runtime()
-        if self._declines(question):
-            raise RowError(f"This row is not in English, and {_ONLY_ENGLISH}")
+        if reason := self._declines(question):
+            raise RowError(f"This row cannot be scored: {reason} {_INSTEAD}")
 
     def _ask(self, question: Choose) -> Reply[Sequence[Answer]]:
         from evalkit.judges.local.models import chat_model

@@ -109,6 +109,12 @@ def test_the_default_declines_other_languages_before_loading_but_a_named_model_r
     assert pd.notna(run(KOREAN, metric)[1].score[0])
 
 
+def test_the_default_declines_ratings_before_loading(capsys):
+    with pytest.raises(InputError, match=r"fluency.*no ratings.*gemini/.*local/ibm-granite"):
+        run([{"response": "It opens at nine."}], "fluency", "local")
+    assert "Loading" not in capsys.readouterr().err
+
+
 def test_one_foreign_row_among_english_ones_gets_no_score():
     rows = [
         {"context": "The shop opens at nine.", "response": text} for text in ("It opens at nine.", "아홉 시에 엽니다.")
