@@ -65,7 +65,7 @@ def _parse_cells(frame: pd.DataFrame, column: str, fits: Callable[[object], bool
             return
     elif not (cells.dtype == object or isinstance(cells.dtype, pd.StringDtype)):
         return
-    values, changed = cells.to_numpy(object, na_value=None).tolist(), False
+    values, changed = cells.to_numpy(object, na_value=None).tolist(), False  # type: ignore[call-overload]
     for position, cell in enumerate(values):
         if type(cell) is str and fits(value := parse_literal(cell)):
             values[position], changed = value, True

@@ -55,7 +55,7 @@ class LLMMetric(PromptedMetric):
         return [self.question("rating", self._options, material(row, self.shown))]
 
     async def score_row(self, row: Row, gateway: "Gateway") -> Verdict:
-        (decision,) = await gateway.choose(*self.questions(row))
+        (decision,) = await gateway.choose(self.questions(row)[0])
         return Verdict(float(decision.option), None, decision.explanation, decision.confidence, vote_counts(decision))
 
     @cached_property

@@ -28,7 +28,7 @@ class Scale:
 
     def goodness(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """The scores turned so that higher is better."""
-        return scores if self.best in (None, self.high) else -np.abs(scores - self.best)  # type: ignore[operator]
+        return scores if self.best in (None, self.high) else -np.abs(scores - self.best)
 
 
 PASS_OR_FAIL = Scale(steps=(0, 1))

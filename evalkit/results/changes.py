@@ -56,7 +56,7 @@ class Changes:
         scale, (before, after) = self.record.scale, (side.scores(self.record) for side in self.sides)
         low, high = ends(scale, before, after)
         if scale.best is None or scale.best in (scale.low, scale.high):
-            against_baseline = self.record.pairwise and self.sides[0].dataset.baseline in (s.name for s in self.sides)
+            against_baseline = self.record.pairwise and self.sides[0].dataset.baseline in [s.name for s in self.sides]
             return *self.scores, 0.5 if against_baseline else high - low
         # Too long and too short would cancel in a mean, so a scale that is best in the middle is folded there.
         distances = self.pairing.means(np.abs(before - scale.best), np.abs(after - scale.best))

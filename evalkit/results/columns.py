@@ -73,7 +73,8 @@ def _write(archive: ZipFile, cells: "pd.Series[Any]") -> Entry:
     if isinstance(dtype, pd.StringDtype):
         entry["storage"] = dtype.storage
     elif isinstance(dtype, pd.SparseDtype):
-        return {"as": "sparse", "dense": _write(archive, cells.sparse.to_dense()), "fill": dtype.fill_value}
+        dense = cells.sparse.to_dense()  # type: ignore[attr-defined]
+        return {"as": "sparse", "dense": _write(archive, dense), "fill": dtype.fill_value}
     with suppress(pa.ArrowException, UnicodeError, TypeError):
         if dtype != np.dtype(object):
             array = pa.array(cells.array if pd.api.types.is_extension_array_dtype(dtype) else cells.to_numpy())

@@ -154,8 +154,8 @@ def _count(
     alone = clusters == 0
     clusters[alone] = np.random.default_rng().integers(2**64, size=alone.sum(), dtype=np.uint64)
     scores = pd.DataFrame({record.name: dataset.frame[f"{record.name}/score"].to_numpy(float) for record in records})
-    rows = slice(None if names else 0)
-    return found, {_hash(labels): labels for labels, _ in own}, _cluster_sums(scores[rows], part[rows], clusters[rows])
+    kept = slice(None if names else 0)
+    return found, {_hash(labels): labels for labels, _ in own}, _cluster_sums(scores[kept], part[kept], clusters[kept])
 
 
 def _cluster_sums(scores: pd.DataFrame, part: Any, clusters: Any) -> pd.DataFrame:

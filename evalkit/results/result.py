@@ -88,7 +88,7 @@ class Result:
         """The record of a metric by its name, which may be left out when the result has only one."""
         if metric is None and len(self.records) == 1:
             (metric,) = self.records
-        if metric not in self.records:
+        if metric is None or metric not in self.records:
             hint = did_you_mean(metric or "", self.records)
             raise InputError(f"Name one of this result's metrics: {', '.join(self.records)}.{hint}")
         return self.records[metric]

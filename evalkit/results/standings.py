@@ -49,7 +49,7 @@ def win_rates(dataset: Dataset, records: Iterable[MetricRecord]) -> pd.DataFrame
 def _lengths(dataset: Dataset, role: str) -> Floats:
     cells = dataset.frame[dataset.roles[role]]
     if isinstance(cells.dtype, pd.StringDtype):
-        return cells.str.len().to_numpy(float, na_value=0)
+        return np.asarray(cells.str.len().fillna(0), float)
     return np.array([len(text or "") for text in dataset.texts(role)], float)
 
 

@@ -124,7 +124,7 @@ def looped():
         ([{"response": "a"}, "b"], {}, "Row 1 is str"),
         ([], {}, "no rows"),
         ({}, {}, "no rows"),
-        (["Paris is in France.", "Yes"], {}, "pass a column"),
+        (["Paris is in France.", "Yes"], {}, "Pass them as a column"),
         (pl.DataFrame(COLUMNS).lazy(), {}, "not LazyFrame"),
         ("https://example.com/rows.csv", {}, "on this machine"),
         ([{"answer": "a"}], {"answer": "response"}, r"Did you mean columns=\{'response': 'answer'\}"),

@@ -170,7 +170,8 @@ def test_the_first_format_still_opens():
     assert result.table["exact_match/error"].notna().tolist() == [False, False, True, False, False, False]
     assert list(map(repr, result.table["mixed"][0])) == list(map(repr, MIXED))
     for name, cells in COLUMNS.items():
-        with pd.option_context("future.infer_string", True):  # As pandas 3, which wrote the file, does.
-            expected = pd.Series(cells, name=name, dtype=getattr(cells, "dtype", None))
+        expected = pd.Series(cells, name=name, dtype=getattr(cells, "dtype", None))
+        if isinstance(result.table[name].dtype, pd.StringDtype) and expected.dtype == object:
+            expected = expected.astype(result.table[name].dtype)  # pandas 2 infers no text type; 3 wrote the file.
         pd.testing.assert_series_equal(result.table[name][:3], expected)
     assert "pairwise_quality" in result.to_html()

@@ -103,10 +103,11 @@ def references_in(cell: object) -> list[str]:
     """The references in a cell. A list of texts or numbers holds several; any other value is one."""
     if isinstance(value := plain(cell), str):
         return [value]
-    several = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
-    return [text for text in map(as_text, value if several else [value]) if text is not None]  # type: ignore[arg-type]
+    flat = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
+    references = value if isinstance(value, list) and flat else [value]
+    return [text for text in map(as_text, references) if text is not None]
 
 
 def f_measure(matches: Positions, response_total: Positions, reference_total: Positions) -> NDArray[np.float64]:
     """The harmonic mean of precision and recall, which is 0 where there was nothing to match."""
-    return 2 * matches / np.maximum(response_total + reference_total, 1)
+    return np.asarray(2 * matches / np.maximum(response_total + reference_total, 1))
