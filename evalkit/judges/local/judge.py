@@ -24,10 +24,7 @@ _REVISION = 1
 _HOSTED = 'judge="gemini/<model>" or judge="openai/<model>" (any compatible server)'
 _INSTEAD = f'Use {_HOSTED}, or name a model, which always runs: judge="local/{record.CHAT.name}".'
 _NOT_ENGLISH = "the text is not in English, and the default embedded judge is only known to work on English."
-_NO_RATINGS = (
-    "the default embedded judge gives no ratings, since its own did not clearly beat counting words. "
-    "It does score your criteria as guidelines of general_quality."
-)
+_NO_RATINGS = "the default embedded judge gives no ratings, since its own did not clearly beat counting words."
 
 
 class Local(Judge):
