@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from evalkit.data.cells import as_text, is_missing, plain
 from evalkit.data.conversations import transcript
-from evalkit.data.roles import ROLES
+from evalkit.data.roles import ROLES, find_column
 from evalkit.errors import InputError, RowError, did_you_mean
 
 Positions = NDArray[np.intp]
@@ -80,6 +80,12 @@ class Dataset:
         if name in ROLES and name != "id":
             return None
         return name if name in self.frame.columns else None
+
+    def find(self, name: str, asked_by: str) -> str:
+        """The column that a user means, by its name, its role or a like spelling. Raises if there is none."""
+        if name not in self.frame and name in self.roles:
+            return self.roles[name]
+        return find_column(name, list(self.frame.columns), asked_by)
 
     def values(self, name: str) -> list[Any]:
         """The cells as they are; all None where there is no such column."""

@@ -18,7 +18,7 @@ from evalkit.results.pairing import Pairing
 from evalkit.results.record import MetricRecord
 from evalkit.results.result import Result
 from evalkit.results.standings import win_rates
-from evalkit.results.summary import slices
+from evalkit.results.summary import slices, slicing_column
 from evalkit.stats.intervals import ALPHA
 from evalkit.stats.significance import holm, rows_needed
 
@@ -193,9 +193,7 @@ def _slices(sides: tuple[Side, Side], pairing: Pairing, by: str | None) -> Itera
     if by is None:
         yield {}, np.arange(len(pairing.clusters))
         return
-    for side, rows in reversed(list(zip(sides, pairing.rows, strict=True))):
-        if (column := by if by in side.dataset.frame else side.dataset.column(by)) is not None:
-            label = f"by_{by}" if by in (*_COLUMNS, "candidate", "test", "gain") else by
-            yield from (({label: value}, cases) for value, cases in slices(side.dataset.take(rows), column))
-            return
-    raise InputError(f"The table has no column {by!r}.{did_you_mean(by, sides[1].dataset.frame.columns)}")
+    side = 0 if by in sides[0].dataset.frame and by not in sides[1].dataset.frame else 1
+    rows = sides[side].dataset.take(pairing.rows[side])
+    label = f"by_{by}" if by in (*_COLUMNS, "candidate", "test", "gain") else by
+    yield from (({label: value}, cases) for value, cases in slices(rows, slicing_column(rows, by)))

@@ -12,7 +12,6 @@ import pandas as pd
 from evalkit.data.cells import as_text
 from evalkit.data.conversations import read_tool_calls, read_turns
 from evalkit.data.dataset import Dataset, Positions, Row
-from evalkit.errors import InputError, did_you_mean
 from evalkit.metrics.checks import Requirement
 from evalkit.metrics.overlap import shared_spans
 from evalkit.render import marks, numbers
@@ -75,9 +74,8 @@ class RowViews:
         roles = {column: role for role, column in dataset.roles.items()}
         read = [name for record in self.records for name in (*record.reads, *record.outputs.values())]
         names = dict.fromkeys(name for name in read if name in dataset and name != "rubric_groups")
-        for column in [columns] if isinstance(columns, str) else columns:
-            if column not in dataset and column not in roles:
-                raise InputError(f"The table has no column {column!r}.{did_you_mean(column, result.table.columns)}")
+        for name in [columns] if isinstance(columns, str) else columns:
+            column = dataset.find(name, "Cannot show")
             names[roles.get(column, column)] = None
         self.names = [name for name in names if name != "candidate"]
         """The roles or columns on show."""

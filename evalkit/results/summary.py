@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.data.dataset import Dataset, Positions
-from evalkit.errors import InputError, did_you_mean
+from evalkit.errors import InputError
 from evalkit.metrics.verdict import Scale
 from evalkit.results.record import MetricRecord
 from evalkit.stats.intervals import interval_of
@@ -138,7 +138,4 @@ def slicing_column(dataset: Dataset, name: str) -> str:
     """The column to slice by, from its own name or its role."""
     if not isinstance(name, Hashable):
         raise InputError(f"Slice by one column, not {name!r}. To slice by several, join them in a new column.")
-    found = name if name in dataset.frame else dataset.column(name)
-    if found is None:
-        raise InputError(f"The table has no column {name!r}.{did_you_mean(name, dataset.frame.columns)}")
-    return found
+    return dataset.find(name, "Cannot slice by")

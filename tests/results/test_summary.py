@@ -68,3 +68,10 @@ def test_what_is_wrong_for_the_whole_run_raises_before_any_call(server, rows, ar
     with pytest.raises(ek.InputError, match=message):
         ek.evaluate(**{"dataset": rows} | arguments)
     assert not server.requests
+
+
+def test_a_column_is_found_in_any_letter_case(rows):
+    result = ek.evaluate(rows.rename(columns={"topic": "Topic"}).fillna("gap"), ["exact_match"])
+    assert set(result.summary_by("topic")["Topic"]) == {"a", "b", "gap"}
+    assert len(result.compare("old", "new", by="topic").summary) == 3
+    assert "Topic" in result.to_html(columns=["topic"])
