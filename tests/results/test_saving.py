@@ -27,7 +27,7 @@ MIXED = [
     *(np.float32(0.1), np.float64(0.5), np.array([[1, 2]]), np.array(["a", None], object)),
 ]
 COLUMNS = {
-    "text": pd.array(["a", None, ""], "str"),
+    "text": pd.array(["a", None, ""], pd.StringDtype(na_value=np.nan)),
     "nullable text": pd.array(["a", None, ""], "string[python]"),
     "half an emoji": pd.array(["\ud83d", None, ""], "string[python]"),
     "objects": np.array(["a", None, "b"], object),
@@ -172,6 +172,6 @@ def test_the_first_format_still_opens():
     for name, cells in COLUMNS.items():
         expected = pd.Series(cells, name=name, dtype=getattr(cells, "dtype", None))
         if isinstance(result.table[name].dtype, pd.StringDtype) and expected.dtype == object:
-            expected = expected.astype(result.table[name].dtype)  # pandas 2 infers no text type; 3 wrote the file.
+            expected = pd.Series(cells, name=name, dtype=result.table[name].dtype)  # pandas 2 infers no text type.
         pd.testing.assert_series_equal(result.table[name][:3], expected)
     assert "pairwise_quality" in result.to_html()
