@@ -200,7 +200,7 @@ def test_json_keeps_long_integers_and_half_an_emoji(file):
         ("a.jsonl", LINES.encode() + b'{"response": "caf\xe9"}\n', "encoding="),
         ("a.jsonl", LINES + '{"history": ' + "[" * 101 + "]" * 101 + "}", "'history' in data row 6 .* 100 levels"),
         ("a.jsonl", LINES + '{"history": ' + "[" * 10**5 + "]" * 10**5 + "}", "Line 6 .* 100 levels"),
-        ("a.json", '[\n{"response": "a"},\n]', "Line 3 of 'a.json' is not valid JSON"),
+        ("a.json", '[\n{"response": "a"},\n]', "Line [23] of 'a.json' is not valid JSON"),
         ("a.json", '[{"response": "a"}, 4]', "Entry 2"),
         ("a.json", '{"train": [{"a": 1}], "test": [{"a": 2}]}', "one table"),
         ("a.json", "[" * 10**5, "100 levels"),

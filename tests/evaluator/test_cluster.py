@@ -16,6 +16,7 @@ import evalkit as ek
 from evalkit.evaluator.progress import RunWarning
 from tests.servers import Status
 
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
@@ -201,7 +202,8 @@ def test_no_row_is_lost_or_counted_twice_when_a_worker_is_killed(client, server,
     far = ek.evaluate(questions(60), ["fluency"], **options)
     assert victim not in client.run(os.getpid).values()
     assert far.table["response"].compute().tolist() == [f"Hello {n}" for n in range(60)]
-    assert 60 <= len(server.requests) <= far.usage.calls <= 64  # Only calls in flight are paid for twice.
+    # Only calls in flight are paid for twice: at most four for each of the dead worker's two threads.
+    assert 60 <= len(server.requests) <= far.usage.calls <= 68
     assert_same(far, ek.evaluate(questions(60).compute(), ["fluency"], **options))
 
 
@@ -209,11 +211,15 @@ def test_data_larger_than_the_workers_memory_finishes(tmp_path):
     def part(number):
         return pd.DataFrame({"response": ["yes", "no"] * 100, "reference": "yes", "bulk": f"{number:03}" * 25_000})
 
-    with start(n_workers=1, threads_per_worker=1, memory_limit="600MB", local_directory=tmp_path):
-        table = dd.from_map(part, range(48))  # 720 MB.
+    # A worker that pauses over memory which Dask does not manage never resumes, and the test would hang, not fail.
+    with (
+        dask.config.set({"distributed.worker.memory.pause": False}),
+        start(n_workers=1, threads_per_worker=1, memory_limit="1GB", local_directory=tmp_path),
+    ):
+        table = dd.from_map(part, range(80))  # 1.2 GB.
         result = ek.evaluate(table, ["exact_match"], progress=False)
-        assert result.summary[["mean", "scored"]].to_numpy().tolist() == [[0.5, 9600]]
-        assert result.table["bulk"].str[:3].astype(int).sum().compute() == 200 * sum(range(48))
+        assert result.summary[["mean", "scored"]].to_numpy().tolist() == [[0.5, 16000]]
+        assert result.table["bulk"].str[:3].astype(int).sum().compute() == 200 * sum(range(80))
 
 
 def test_with_no_cluster_dasks_threads_do_the_work():

@@ -112,10 +112,13 @@ def test_retry_after_as_seconds_a_date_or_nonsense():
 
 
 def test_the_pace_recovers_after_a_server_refuses_again_and_again(server):
+    refusals = []
+
     def down_for_a_while(request):
-        if 32 < len(server.requests) <= 32 + 64 + 3:
+        if len(server.requests) > 32 and (not refusals or time.monotonic() < refusals[0] + 2):
+            refusals.append(time.monotonic())
             server.peak = 0
-            return Status(503, headers={"Retry-After": "0.01"})
+            return Status(503, headers={"Retry-After": "0.7"})
         return None
 
     server.latency, server.fault = 0.02, down_for_a_while
