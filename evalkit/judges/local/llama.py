@@ -11,15 +11,16 @@ from evalkit.judges.local.worker import stop_if_cancelled
 
 CHUNK = 256
 """Tokens per pass: enough to keep the processor busy, few enough to keep attention's memory small."""
+_UNSUPPORTED = ("rope_scaling", "attention_bias", "mlp_bias", "quantization_config", "use_sliding_window")
 
 
 def fits(config: Mapping[str, Any]) -> bool:
     """Whether `build` covers everything that this configuration asks for."""
     return (
-        config["model_type"] in ("llama", "granite")
+        config["model_type"] in ("llama", "granite", "smollm3")
         and config.get("hidden_act") == "silu"
         and "rope_theta" in config
-        and not any(config.get(key) for key in ("rope_scaling", "attention_bias", "mlp_bias", "quantization_config"))
+        and not any(config.get(key) for key in _UNSUPPORTED)
         and all(size % BLOCK == 0 for size in (config["hidden_size"], config["intermediate_size"]))
         and config.get("head_dim") in (None, config["hidden_size"] // config["num_attention_heads"])
     )
@@ -54,8 +55,10 @@ def build(g: Graph, weights: Checkpoint) -> None:
         at = f"model.layers.{layer}."
         linear = g.quantise(norm(x, at + "input_layernorm.weight"), width)
         scale = config.get("attention_multiplier", size**-0.5)
-        query = rotate(split(linear(weights[at + "self_attn.q_proj.weight"] * scale), heads))
-        key = rotate(split(linear(weights[at + "self_attn.k_proj.weight"]), groups))
+        query = split(linear(weights[at + "self_attn.q_proj.weight"] * scale), heads)
+        key = split(linear(weights[at + "self_attn.k_proj.weight"]), groups)
+        if config.get("no_rope_layers", [1] * layers)[layer]:  # Despite the name, 1 marks a layer with positions.
+            query, key = rotate(query), rotate(key)
         value = split(linear(weights[at + "self_attn.v_proj.weight"]), groups)
         memory += [key, value]
         key = g("Concat", g.input(f"past{2 * layer}", groups, "past", size), key, axis=1)

@@ -19,6 +19,9 @@ Messages = Sequence[Mapping[str, str]]
 TODAY = date(2025, 1, 1)
 """Some templates print the date, which must not make one question's answer change from day to day."""
 
+_GENERATION = re.compile(r"(\{%-?\s*)(end)?generation\b")
+"""A tag that marks the model's turns for training, and prints only what it holds, as Jinja's own `with` does."""
+
 
 class Vocabulary:
     def __init__(self, folder: Path) -> None:
@@ -73,6 +76,7 @@ class Vocabulary:
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
         helpers = {"raise_exception": _refuse, "strftime_now": TODAY.strftime}
+        source = _GENERATION.sub(r"\1\2with", source)
         return environment.from_string(source, globals=self._named | helpers)
 
 
