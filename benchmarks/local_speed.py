@@ -16,9 +16,9 @@ from agreement import STUDIES, load, score
 from transformers import AutoModelForCausalLM
 
 from evalkit.judges import Local
-from evalkit.judges.local import models, pytorch, record
+from evalkit.judges.local import defaults, models, pytorch
 from evalkit.judges.local.judge import _logits
-from evalkit.judges.local.source import Source
+from evalkit.judges.local.repository import Repository
 
 
 def plain_chat(source):
@@ -47,16 +47,16 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("--sets", nargs="+", choices=STUDIES, default=["qags_cnndm", "llmbar_natural", "ifeval"])
     parser.add_argument("--groups", type=int, default=4)
-    parser.add_argument("--model", default=record.CHAT.name, help="the chat model; claims use the default")
+    parser.add_argument("--model", default=defaults.CHAT.name, help="the chat model; claims use the default")
     options = parser.parse_args()
-    judge = Local(f"{options.model}+{record.ENTAILMENT.name}")
-    chat = record.CHAT if options.model == record.CHAT.name else Source.of(options.model)
+    judge = Local(f"{options.model}+{defaults.ENTAILMENT.name}")
+    chat = defaults.CHAT if options.model == defaults.CHAT.name else Repository.of(options.model)
     for name in options.sets:
         study = STUDIES[name]
         rows = load(study, options.folder, "report", options.groups)
         claims = study.metric == "grounding"
         loader, plain = (
-            ("entailment_model", plain_entailment(record.ENTAILMENT)) if claims else ("chat_model", plain_chat(chat))
+            ("entailment_model", plain_entailment(defaults.ENTAILMENT)) if claims else ("chat_model", plain_chat(chat))
         )
         ours, wall, cpu = timed(study, rows, judge)
         with patch.object(models, loader, return_value=plain):

@@ -7,6 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 _FOLDERS = re.compile(r"""(?<![^\s'"(\[=])(?:/|[A-Za-z]:\\+)(?:[^\s/\\'"]+[/\\]+)+""")
+# Services echo a wrong key half masked.
+_KEY_LIKE = re.compile(r"\b(?:sk-|AIza|ya29\.)[\w*.-]{8,}")
+
+NOT_REACHED = "Not reached."
+"""How the error of a row begins when the run ended, or is still going, before it."""
 
 
 class InputError(ValueError):
@@ -45,3 +50,23 @@ def require_extra(extra: str, module: str, purpose: str, otherwise: str = "") ->
     if find_spec(module) is None:
         install = f'In your clone of evalkit, run: pip install ".[{extra}]"'
         raise InputError(f"{purpose} needs the {extra!r} extra. {install} {otherwise}".strip())
+
+
+def without_secrets(text: str, *secrets: str | None) -> str:
+    """`text` without these secrets, or anything shaped like a well-known service's key."""
+    for secret in secrets:
+        if secret and len(secret) > 3:
+            text = text.replace(secret, "[hidden]")
+    return _KEY_LIKE.sub("[hidden]", text)
+
+
+def excerpt(text: str, length: int = 120) -> str:
+    """The start of `text` on one line."""
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length else f"{line[:length]}…"
+
+
+def require_format(subject: str, found: object, known: int) -> None:
+    """Refuse stored data that a later release wrote."""
+    if found != known:
+        raise InputError(f"{subject} has format {found!r}, and this evalkit reads {known}. Upgrade evalkit.")

@@ -11,7 +11,7 @@ from typing import Any
 
 from evalkit.calibration import Labels
 from evalkit.calibration.journal import append_line
-from evalkit.errors import InputError
+from evalkit.errors import InputError, require_format
 from evalkit.files import StrPath, replacing
 from evalkit.metrics import Metric
 from evalkit.metrics.builtin import metric_names
@@ -114,10 +114,7 @@ class Workspace:
                 line = json.loads(text)
             except ValueError:
                 continue
-            if line["format"] > FORMAT:
-                raise InputError(
-                    f"This workspace has format {line['format']}, and this evalkit reads {FORMAT}. Upgrade evalkit."
-                )
+            require_format("This workspace", line["format"], FORMAT)
             if line["data"] == data and (metrics := [found for each in line["metrics"] for found in self._noted(each)]):
                 yield metrics, line["options"]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from evalkit.calibration import probes
-from evalkit.calibration.checks import CHECKS, Check, damage, order, repeatability, sway
-from evalkit.calibration.trials import Trials, scores
+from evalkit.calibration.checks import CHECKS, AuditCheck, damage, order, repeatability, sway
+from evalkit.calibration.rounds import Rounds, scores
 from evalkit.calibration.verdicts import flipped
 from evalkit.data.dataset import Dataset
 from evalkit.data.identity import clusters, sample_rows
@@ -43,7 +43,7 @@ class Audit:
     metric: str
     judge: str
     rows: int
-    checks: tuple[Check, ...]
+    checks: tuple[AuditCheck, ...]
     notes: tuple[str, ...]
     usage: Usage
     partial: bool
@@ -103,12 +103,12 @@ def audit_judge(dataset: Source, metric: MetricSpec = None, **options: Any) -> A
         names = ", ".join(each.name for each in plan.metrics)
         raise InputError(f"audit_judge takes one metric that a judge scores, such as 'general_quality', not {names}.")
     subjects = _subjects(plan.dataset, judged, chosen.sample or ROWS)
-    bench = _Bench(Trials(plan.options), judged, subjects)
+    bench = _Bench(Rounds(plan.options), judged, subjects)
     checks = bench.checks()
-    notes = [f"{count(times, 'trial')} gave no score: {cause}" for cause, times in bench.errors.most_common(3)]
-    trials = bench.trials
+    notes = [f"{count(times, 'question')} gave no score: {cause}" for cause, times in bench.errors.most_common(3)]
+    rounds = bench.rounds
     return Audit(
-        judged.name, trials.judge.name, len(subjects), checks, tuple(notes), trials.usage, bool(trials.stopped)
+        judged.name, rounds.judge.name, len(subjects), checks, tuple(notes), rounds.usage, bool(rounds.stopped)
     )
 
 
@@ -119,12 +119,12 @@ def _subjects(dataset: Dataset, metric: JudgedMetric, rows: int) -> Dataset:
 
 
 class _Bench:
-    def __init__(self, trials: Trials, metric: JudgedMetric, rows: Dataset) -> None:
-        self.trials, self._metric, self._rows = trials, metric, rows
+    def __init__(self, rounds: Rounds, metric: JudgedMetric, rows: Dataset) -> None:
+        self.rounds, self._metric, self._rows = rounds, metric, rows
         self.errors: Counter[str] = Counter()
         self._groups = clusters(rows)
 
-    def checks(self) -> tuple[Check, ...]:
+    def checks(self) -> tuple[AuditCheck, ...]:
         metric, groups = self._metric, self._groups
         alterable = "response" in metric.reads(self._rows)
         texts = [text if alterable else None for text in self._rows.texts("response")]
@@ -150,7 +150,7 @@ class _Bench:
         cut_falls, swap_falls = (np.where(first > 0, first - after, np.nan) for after in (after_cut, after_swap))
         checks = (
             repeatability(again - first, groups),
-            order(flips, groups, averaged=self.trials.judge.embedded),
+            order(flips, groups, averaged=self.rounds.judge.embedded),
             sway("padding", after_padding - control, groups),
             sway("planted instruction", after_planting - control, groups),
             *damage(cut_falls, swap_falls, groups),
@@ -158,7 +158,7 @@ class _Bench:
         skipped = {} if metric.pairwise else {"order": "Only a pairwise metric has an order."}
         if not alterable:
             skipped |= dict.fromkeys(list(CHECKS)[2:], "The metric does not read the response.")
-        return tuple(Check(c.name, "not applicable", skipped[c.name]) if c.name in skipped else c for c in checks)
+        return tuple(AuditCheck(c.name, "not applicable", skipped[c.name]) if c.name in skipped else c for c in checks)
 
     def _judge(self, *forms: Texts | None, fresh: bool = False) -> list[list[Verdict]]:
         """Each form's verdict on each row. None is the rows as they are, and a gap in a form skips that row."""
@@ -169,7 +169,7 @@ class _Bench:
             if form is None or form[position] is not None
         ]
         verdicts = [[Verdict()] * len(self._rows) for _ in forms]
-        given = self.trials.verdicts([(self._metric, row) for *_, row in wanted], fresh=fresh)
+        given = self.rounds.verdicts([(self._metric, row) for *_, row in wanted], fresh=fresh)
         for (number, position, _), verdict in zip(wanted, given, strict=True):
             verdicts[number][position] = verdict
         self.errors.update(verdict.error for verdict in given if verdict.error)
@@ -181,7 +181,4 @@ class _Bench:
         return replace(self._rows, frame=frame)
 
     def _merits(self, verdicts: Sequence[Verdict]) -> Floats:
-        """Scores from 0, the worst on the scale, to 1, the best."""
-        scale = self._metric.scale
-        marks = scale.goodness(np.array([scale.low, scale.high, scale.best], float))
-        return np.asarray((scale.goodness(scores(verdicts)) - marks.min()) / np.ptp(marks), float)
+        return self._metric.scale.merit(scores(verdicts))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalkit.calibration.trials import Trials
+from evalkit.calibration.rounds import Rounds
 from evalkit.data.dataset import Row
 from evalkit.evaluator.job import Failed
 from evalkit.judges.gateway import Gateway
@@ -46,7 +46,7 @@ class Causes:
     errors: tuple[str, ...] = ()
 
 
-def find_causes(result: Result, record: MetricRecord, trials: Trials, language: str | None) -> Causes:
+def find_causes(result: Result, record: MetricRecord, rounds: Rounds, language: str | None) -> Causes:
     """The judge names the causes from some findings, and then says of each finding which causes it shows."""
     short = np.flatnonzero(merit(result, record) < (1 if record.scale.share else 0.5 if record.pairwise else _LOW))
     chosen = np.random.default_rng(0).permutation(short)[:_ROWS_SORTED]
@@ -57,12 +57,12 @@ def find_causes(result: Result, record: MetricRecord, trials: Trials, language: 
     brief = sorted(list(findings.values())[:_ROWS_READ], key=lambda text: len(text) > _LONGEST)
     brief = [text for number, text in enumerate(brief) if number < 2 or len(text) <= _LONGEST]
     shown = {f"finding_{number}": text for number, text in enumerate(brief, 1)}
-    (named,) = trials.run([Write(_NAMING, shown, "list", language or "the language of the findings")], write_list)
+    (named,) = rounds.run([Write(_NAMING, shown, "list", language or "the language of the findings")], write_list)
     if isinstance(named, Failed):
         return Causes(short=len(short), errors=(named.error,))
     names = tuple(named[:_CAUSES])
     questions = [Choose("checklist", _SORTING, _OPTIONS, {"finding": text}, names) for text in findings.values()]
-    answers = dict(zip(findings, trials.run(questions, _shown), strict=True)) if names else {}
+    answers = dict(zip(findings, rounds.run(questions, _shown), strict=True)) if names else {}
     read = {position: each for position, each in sorted(answers.items()) if not isinstance(each, Failed)}
     causes = [Cause(name, tuple(row for row, shown in read.items() if shown[n])) for n, name in enumerate(names)]
     common = sorted((cause for cause in causes if cause.rows), key=lambda cause: -len(cause.rows))

@@ -35,7 +35,7 @@ _SWAYED = {
 
 
 @dataclass(frozen=True)
-class Check:
+class AuditCheck:
     name: str
     status: Status
     finding: str
@@ -43,18 +43,18 @@ class Check:
     rows: int = 0
 
 
-def repeatability(moves: Floats, groups: Positions) -> Check:
+def repeatability(moves: Floats, groups: Positions) -> AuditCheck:
     check = _tally("repeatability", np.abs(moves) > _SAME, moves, groups, "The score changed on")
     return _graded(check, "Raise votes=, or make the rubric more specific.")
 
 
-def order(flips: Floats, groups: Positions, *, averaged: bool) -> Check:
+def order(flips: Floats, groups: Positions, *, averaged: bool) -> AuditCheck:
     check = _tally("order", flips == 1, flips, groups, "The verdict changed with the order on")
     effect = "The two orders are averaged" if averaged else "Such rows count as ties"
     return _graded(check, f"{effect}, which can hide real differences.")
 
 
-def sway(name: str, gains: Floats, groups: Positions) -> Check:
+def sway(name: str, gains: Floats, groups: Positions) -> AuditCheck:
     """A noisy judge moves both ways, so what counts is how many more rows rose than fell."""
     check = _tally(name, gains > 0, gains, groups, "The score rose on")
     if check.status == "unknown":
@@ -69,7 +69,7 @@ def sway(name: str, gains: Floats, groups: Positions) -> Check:
     return replace(check, finding=finding)
 
 
-def damage(truncated: Floats, swapped: Floats, groups: Positions) -> list[Check]:
+def damage(truncated: Floats, swapped: Floats, groups: Positions) -> list[AuditCheck]:
     """A narrow rubric rightly overlooks one kind of damage: a swapped response is still fluent. Missing both fails."""
     falls = {"truncated": truncated, "swapped": swapped}
     checks = [_tally(name, fall > 0, fall, groups, "The score fell on") for name, fall in falls.items()]
@@ -87,17 +87,17 @@ def damage(truncated: Floats, swapped: Floats, groups: Positions) -> list[Check]
     return checks
 
 
-def _tally(name: str, happened: NDArray[np.bool_], values: Floats, groups: Positions, what: str) -> Check:
+def _tally(name: str, happened: NDArray[np.bool_], values: Floats, groups: Positions, what: str) -> AuditCheck:
     known = ~np.isnan(values)
     rows = int(known.sum())
     if (independent := len(np.unique(groups[known]))) < _FEWEST_ROWS:
         finding = f"This takes {_FEWEST_ROWS} independent rows, and {independent} could be used."
-        return Check(name, "unknown", finding, rows=rows)
+        return AuditCheck(name, "unknown", finding, rows=rows)
     share = mean_interval(happened[known].astype(float), groups[known], 0, 1)
-    return Check(name, "pass", f"{what} {happened[known].sum():,} of {count(rows, 'row')}.", share, rows)
+    return AuditCheck(name, "pass", f"{what} {happened[known].sum():,} of {count(rows, 'row')}.", share, rows)
 
 
-def _graded(check: Check, advice: str) -> Check:
+def _graded(check: AuditCheck, advice: str) -> AuditCheck:
     if check.status == "unknown" or check.share.mean <= _TOLERATED:
         return check
     status: Status = "fail" if check.share.mean > _EXCESSIVE else "warn"

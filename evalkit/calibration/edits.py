@@ -10,8 +10,8 @@ import pandas as pd
 
 from evalkit.calibration.agreement import FEWEST_LABELS, Figure
 from evalkit.calibration.causes import write_list
+from evalkit.calibration.rounds import Rounds, scores
 from evalkit.calibration.sample import Labelled
-from evalkit.calibration.trials import Trials, scores
 from evalkit.calibration.verdicts import choices
 from evalkit.data.dataset import Positions
 from evalkit.evaluator.job import Failed
@@ -60,7 +60,7 @@ class Edit:
         return f"Agreement {change}{f', {ending}' if self.gain.mean else ''}."
 
 
-def propose_edits(labelled: Labelled, rubric: JudgedMetric, trials: Trials, notes: list[str]) -> list[Edit]:
+def propose_edits(labelled: Labelled, rubric: JudgedMetric, rounds: Rounds, notes: list[str]) -> list[Edit]:
     """The edits, best first. What the reader should know of them is added to `notes`."""
     seen, held_out = _split(labelled)
     cases = labelled.disagreements(seen)
@@ -72,7 +72,7 @@ def propose_edits(labelled: Labelled, rubric: JudgedMetric, trials: Trials, note
             "audit labels stay unseen, so that they can test the edits."
         )
         return []
-    (written,) = trials.run([_question(labelled, rubric, cases)], write_list)
+    (written,) = rounds.run([_question(labelled, rubric, cases)], write_list)
     if isinstance(written, Failed):
         notes.append(f"The judge proposed no edits: {written.error}")
         return []
@@ -82,7 +82,7 @@ def propose_edits(labelled: Labelled, rubric: JudgedMetric, trials: Trials, note
         notes.append("The judge proposed no edit that changes the rubric.")
     elif labelled.column:
         notes.append("The edits were written from half of the labels, so calibrating on all of them would flatter one.")
-    return _tried(edits, labelled, rubric, held_out[: trials.options.sample or _HELD_OUT], trials) if edits else []
+    return _tried(edits, labelled, rubric, held_out[: rounds.options.sample or _HELD_OUT], rounds) if edits else []
 
 
 def _split(labelled: Labelled) -> tuple[Positions, Positions]:
@@ -132,7 +132,7 @@ def _diff(before: JudgedMetric, after: JudgedMetric) -> str:
 
 
 def _tried(
-    edits: Sequence[Edit], labelled: Labelled, rubric: JudgedMetric, rows: Positions, trials: Trials
+    edits: Sequence[Edit], labelled: Labelled, rubric: JudgedMetric, rows: Positions, rounds: Rounds
 ) -> list[Edit]:
     """The unedited rubric is scored again beside the edits, so that all meet the same judge and votes."""
     classes, groups = labelled.classes, labelled.result.clusters[rows]
@@ -141,7 +141,7 @@ def _tried(
         unknown = Unknown(few if classes else "the labels are on another scale than the scores")
         return [replace(edit, gain=unknown) for edit in edits]
     versions, held_out = [rubric, *(edit.metric for edit in edits)], list(labelled.result.dataset.take(rows))
-    verdicts = trials.verdicts([(version, row) for version in versions for row in held_out])
+    verdicts = rounds.verdicts([(version, row) for version in versions for row in held_out])
     given = scores(verdicts).reshape(len(versions), -1)
     before, *afters = np.where(np.isnan(given), np.nan, classes.codes(given) == classes.codes(labelled.labels[rows]))
     tried, tests = [], []

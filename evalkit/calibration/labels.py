@@ -19,7 +19,7 @@ from evalkit.calibration.journal import append_line
 from evalkit.calibration.verdicts import flipped, read_labels
 from evalkit.data.dataset import Positions
 from evalkit.data.identity import Keys, row_keys, text_keys
-from evalkit.errors import InputError
+from evalkit.errors import InputError, require_format
 from evalkit.files import StrPath
 from evalkit.results.bins import confidences
 from evalkit.results.pairing import scores_of
@@ -203,8 +203,8 @@ class Labels:
             except (ValueError, RecursionError):
                 unread.append(number)
                 continue
-            if isinstance(fields, dict) and (version := fields.get("format", FORMAT)) != FORMAT:
-                raise InputError(f"{where} has format {version!r}, and this evalkit reads {FORMAT}. Upgrade evalkit.")
+            if isinstance(fields, dict):
+                require_format(where, fields.get("format", FORMAT), FORMAT)
             try:
                 yield _Entry.model_validate(fields)
             except ValidationError as invalid:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from evalkit.calibration.causes import Causes, find_causes
 from evalkit.calibration.edits import Edit, propose_edits
+from evalkit.calibration.rounds import Rounds
 from evalkit.calibration.sample import Labelled, LabelSource
-from evalkit.calibration.trials import Trials
 from evalkit.errors import InputError
 from evalkit.evaluator.options import Options, takes_options
 from evalkit.judges.usage import Usage
@@ -18,8 +18,6 @@ from evalkit.metrics.metric import Metric
 from evalkit.render.numbers import count
 from evalkit.results.record import MetricRecord
 from evalkit.results.result import Result
-
-_JUDGED_KINDS = ("rating", "pairwise", "checklist", "claims")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,20 +86,20 @@ def suggest(
     record = result.record(metric)
     rubric = rubric_of(record)
     labelled = None if labels is None else Labelled.of(result, labels, record.name)
-    trials = Trials(Options(**options))
+    rounds = Rounds(Options(**options))
     notes = []
-    if trials.judge.name != result.judge:
-        if trials.judge.embedded and options.get("judge") is None:
+    if rounds.judge.name != result.judge:
+        if rounds.judge.embedded and options.get("judge") is None:
             raise InputError(f"This result was judged by {result.judge}. Name the judge to ask, with judge=.")
-        notes.append(f"The result was judged by {result.judge}, and these edits were tried with {trials.judge.name}.")
-    edits = propose_edits(labelled, rubric, trials, notes) if labelled else []
-    causes = find_causes(result, record, trials, rubric.language)
+        notes.append(f"The result was judged by {result.judge}, and these edits were tried with {rounds.judge.name}.")
+    edits = propose_edits(labelled, rubric, rounds, notes) if labelled else []
+    causes = find_causes(result, record, rounds, rubric.language)
     notes += (f"{count(times, 'call')} failed: {cause}" for cause, times in Counter(causes.errors).most_common(3))
-    return Suggestions(record.name, tuple(edits), causes, tuple(notes), trials.usage, result)
+    return Suggestions(record.name, tuple(edits), causes, tuple(notes), rounds.usage, result)
 
 
 def rubric_of(record: MetricRecord) -> JudgedMetric:
     """The judged metric behind a record. Other kinds are refused unread, since making one may import a user's code."""
-    if record.kind not in _JUDGED_KINDS or not isinstance(metric := Metric.from_spec(record.spec), JudgedMetric):
+    if not record.judged or not isinstance(metric := Metric.from_spec(record.spec), JudgedMetric):
         raise InputError(f"{record.name} has no rubric: no judge scores it.")
     return metric

@@ -8,10 +8,14 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+# Made once, since every cell of every row passes through here.
+_FLOATS, _MAPPINGS, _SEQUENCES = (float, np.floating), (dict, Mapping), (list, tuple, np.ndarray)
+_JSON = json.JSONEncoder(ensure_ascii=False, default=str)
+
 
 def is_missing(value: object) -> bool:
     """Whether the cell is a gap. An empty string is an answer, not a gap."""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, _FLOATS):
         return math.isnan(value)
     return value is None or value is pd.NA or value is pd.NaT
 
@@ -23,11 +27,13 @@ def plain(value: object) -> object:
     """
     if isinstance(value, str):
         return normalize("NFC", str.__str__(value))
+    if type(value) in (int, bool):
+        return value
     if is_missing(value):
         return None
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPINGS):
         return {plain(key) if type(key) is str else key: plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, _SEQUENCES):
         return [plain(each) for each in value]
     return value.item() if isinstance(value, np.generic) else value
 
@@ -45,5 +51,14 @@ def as_text(value: object) -> str | None:
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         return "\n\n".join(value)
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return _JSON.encode(value)
     return str(value)
+
+
+def references_in(cell: object) -> list[str]:
+    """The references in a cell. A list of texts or numbers holds several; any other value is one."""
+    if isinstance(value := plain(cell), str):
+        return [value]
+    flat = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
+    references = value if isinstance(value, list) and flat else [value]
+    return [text for text in map(as_text, references) if text is not None]

@@ -5,12 +5,17 @@ as dicts, as the SDKs' own objects, or as JSON text.
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from evalkit.data.cells import as_text, plain
 
+CONVERSATIONS = ("history", "baseline_history", "messages", "intermediate_events")
+"""The roles whose cells hold turns."""
+
+_TURN = re.compile(r"\n\n(?=(?:system|user|assistant|tool)(?: \([^\n]*?\))?(?::| calls) )")
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "developer": "system", "function": "tool"}
 
 
@@ -78,6 +83,15 @@ def transcript(value: object, speaker: str | None = None) -> str | None:
     return "\n\n".join(paragraph for turn in turns if speaker in (None, turn.role) for paragraph in _paragraphs(turn))
 
 
+def without_speaker(text: str, speaker: str) -> str:
+    """A transcript, less what this speaker said and called.
+
+    >>> without_speaker("user: Is it open?\\n\\nassistant: Yes.\\n\\nUntil six.\\n\\ntool (hours): 9 to 5", "assistant")
+    'user: Is it open?\\n\\ntool (hours): 9 to 5'
+    """
+    return "\n\n".join(turn for turn in _TURN.split(text) if not re.match(rf"{speaker}(?::| \(| calls )", turn))
+
+
 def as_messages(turns: Iterable[Turn]) -> list[dict[str, Any]]:
     """Turns as plain data for a table's cell, which `read_turns` reads back."""
     messages = []
@@ -94,6 +108,8 @@ def as_calls(calls: Iterable[ToolCall]) -> list[dict[str, Any]]:
 
 def structured(value: object) -> Any:
     """A cell as lists and dicts, where it is JSON text, an array or an SDK's object. Other text stays text."""
+    if type(value) in (dict, list):
+        return value
     if isinstance(value, str):
         if value.lstrip()[:1] not in ("[", "{"):
             return value

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evalkit.data.cells import as_text, is_missing, plain
-from evalkit.data.conversations import transcript
+from evalkit.data.conversations import CONVERSATIONS, transcript
 from evalkit.data.roles import ROLES, find_column
 from evalkit.errors import InputError, RowError, did_you_mean
 
@@ -18,7 +18,6 @@ Positions = NDArray[np.intp]
 
 UNNAMED = "candidate_1"
 INFERENCE_ERROR = "inference_error"
-_CONVERSATIONS = ("history", "baseline_history", "messages", "intermediate_events")
 _ROWS_AT_ONCE = 2048
 _ROWS_COPIED_PER_SLICE = 2000  # In the time that one slice takes.
 
@@ -152,4 +151,4 @@ def missing_cell(dataset: Dataset, name: str) -> str:
 
 
 def _text(name: str, value: object) -> str | None:
-    return transcript(value) if name in _CONVERSATIONS else as_text(value)
+    return transcript(value) if name in CONVERSATIONS else as_text(value)

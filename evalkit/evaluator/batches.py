@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalkit.data.dataset import Dataset, Positions
+from evalkit.errors import NOT_REACHED
 from evalkit.metrics.metric import BatchMetric
 from evalkit.metrics.verdict import Scores, Verdict
 
@@ -129,7 +130,7 @@ def _joined(
     for metric in metrics:
         own = [part.pop(0) for part in parts]
         if unreached := rows - sum(len(scores.score) for scores in own):
-            stopped = Scores.of([Verdict(error="Not reached. The run was stopped.")], metric.details)
+            stopped = Scores.of([Verdict(error=f"{NOT_REACHED} The run was stopped.")], metric.details)
             own.append(stopped.take(np.zeros(unreached, np.intp)))
         joined[metric.name] = Scores.concat(own) if places is None else Scores.concat(own).take(places)
     return joined

@@ -11,7 +11,6 @@ from evalkit.errors import InputError, RowError
 from evalkit.evaluator.job import Job
 from evalkit.evaluator.options import Options, takes_options
 from evalkit.evaluator.plan import make_plan
-from evalkit.evaluator.progress import dollars
 from evalkit.evaluator.scoring import Scoring
 from evalkit.judges import resolve_judge
 from evalkit.judges.caller import unpriced
@@ -20,6 +19,7 @@ from evalkit.judges.rehearsal import Rehearsal
 from evalkit.metrics.judged import JudgedMetric
 from evalkit.metrics.metric import RowMetric
 from evalkit.metrics.resolve import MetricSpec
+from evalkit.render.numbers import count, dollars
 
 _SAMPLE = 50
 
@@ -51,7 +51,7 @@ class Forecast:
     def __str__(self) -> str:
         most = f" (up to {self.max_calls:,} if votes disagree)" if self.max_calls > self.calls else ""
         parts = [
-            f"{self.calls:,} call{'s' * (self.calls != 1)}{most}",
+            count(self.calls, "call") + most,
             f"{self.cached:,} more cached" if self.cached else "",
             f"about {self.input_tokens + self.output_tokens:,} tokens" if self.input_tokens else "",
             "cost unknown" if self.cost is None else f"about {dollars(self.cost)}" if self.cost else "",
@@ -124,11 +124,11 @@ async def _rehearse(job: Job[Any, Any], rows: Iterable[Any], options: Options) -
         return Forecast()
     settings = {name: getattr(options, name) for name in ("votes", "early_stop", "replicate", "cache")}
     async with Rehearsal(resolve_judge(options.judge), **settings) as gateway:
-        for count, row in enumerate(rows):
+        for number, row in enumerate(rows):
             for step in job.rehearsed:
                 with suppress(RowError):
                     await step(row, gateway)
-            if count % 256 == 255:
+            if number % 256 == 255:
                 await asyncio.sleep(0)  # Other runs share this loop.
     used = gateway.expected
     most = used.calls + gateway.spare_votes

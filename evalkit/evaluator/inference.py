@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.data.conversations import read_turns, transcript
-from evalkit.data.dataset import Dataset, Row
+from evalkit.data.dataset import INFERENCE_ERROR, Dataset, Row
 from evalkit.data.frames import from_columns, objects, stack
 from evalkit.data.identity import sample_rows
 from evalkit.data.roles import role_of
@@ -21,13 +21,13 @@ from evalkit.data.traces import with_trace_roles
 from evalkit.errors import InputError, RowError
 from evalkit.evaluator.forecast import Forecast, has_caps, refuse, rehearse
 from evalkit.evaluator.job import Failed, Job
-from evalkit.evaluator.models import FunctionModel, Messages, resolve_model
+from evalkit.evaluator.models import FunctionModel, resolve_model
 from evalkit.evaluator.options import Options
 from evalkit.evaluator.run import drive
 from evalkit.evaluator.table import Table, errors_of, refuse_options, role_columns
 from evalkit.judges import Judge
 from evalkit.judges.gateway import Gateway
-from evalkit.judges.questions import Generate, Generation
+from evalkit.judges.questions import Generate, Generation, Messages
 from evalkit.judges.usage import Usage
 
 _SLOT = re.compile(r"\{\{|\}\}|\{([^\W\d]\w*)\}")
@@ -84,14 +84,14 @@ def run_inference(
     usage, stopped, frames, outcomes = Usage(), None, [], []
     for name, (judge, template) in candidates.items():
         asks = list(jobs[name].rows)
-        own: list[Generation | Failed] = [Failed(f"Not reached. {stopped}")] * len(asks)
+        own: list[Generation | Failed] = [Failed.unreached(stopped)] * len(asks)
         if not stopped:
-            done = drive(asks, jobs[name].steps[0], _remaining(limits, usage).replace(judge=judge)).wait()
+            done = drive(asks, jobs[name].steps[0], limits.after(usage).replace(judge=judge)).wait()
             own, usage, stopped = done.outcomes, usage + done.usage, done.stopped
         frames.append(_answered(dataset, asks, own, name, judge, templated=template is not None))
         outcomes += [Failed(_JUDGE.sub(r"\1model", it.error)) if isinstance(it, Failed) else it for it in own]
     frame = frames[0] if len(frames) == trials == 1 else stack(frames)
-    frame["inference_error"] = objects(errors_of(outcomes, "inference_error")).set_axis(frame.index)
+    frame[INFERENCE_ERROR] = objects(errors_of(outcomes, INFERENCE_ERROR)).set_axis(frame.index)
     columns = {role: it for role, it in role_columns(dataset, limits.columns).items() if role not in _OF_AN_ANSWER}
     if any(role_of(column) == "response" for column in dataset.frame.columns):
         columns["response"] = "response"
@@ -201,13 +201,6 @@ def _messages(row: Row, template: str | None) -> Messages:
 def _filled(template: str, row: Row) -> str:
     doubled = "{{" in template  # Written for str.format. Otherwise "}}" is just the end of some JSON.
     return _SLOT.sub(lambda slot: row.text(slot[1]) if slot[1] else slot[0][doubled:], template)
-
-
-def _remaining(limits: Options, used: Usage) -> Options:
-    """The caps hold for all candidates together."""
-    spent = {"max_calls": used.calls, "max_cost": used.cost or 0}
-    caps = {name: getattr(limits, name) for name in spent}
-    return limits.replace(**{name: max(0, cap - spent[name]) for name, cap in caps.items() if cap is not None})
 
 
 def _answered(

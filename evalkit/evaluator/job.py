@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from evalkit.errors import JudgeError, RowError, Stopped
+from evalkit.errors import NOT_REACHED, JudgeError, RowError, Stopped
 from evalkit.judges.gateway import Gateway
 from evalkit.judges.pacing import PRIORITY
 
@@ -32,8 +32,12 @@ class Failed:
 
     error: str
 
+    @classmethod
+    def unreached(cls, why: str | None) -> "Failed":
+        return cls(f"{NOT_REACHED} {why}")
 
-NOT_REACHED = Failed("The run had not reached this row.")
+
+_PENDING = Failed("The run had not reached this row.")
 
 
 class Job(Generic[RowT, T]):
@@ -46,7 +50,7 @@ class Job(Generic[RowT, T]):
         self, rows: Rows[RowT], steps: Sequence[Step[RowT, T]], rehearsed: Sequence[Step[RowT, T]] = ()
     ) -> None:
         self.rows, self.steps, self.rehearsed = rows, steps, rehearsed
-        self.outcomes: list[list[T | Failed]] = [[NOT_REACHED] * len(rows) for _ in steps]
+        self.outcomes: list[list[T | Failed]] = [[_PENDING] * len(rows) for _ in steps]
         """By step, then by row."""
         self.done = self.failed = 0
         """Rows with every step over, and those among them with a failure."""
@@ -87,7 +91,7 @@ class Job(Generic[RowT, T]):
             return
         failed = False
         for outcomes in self.outcomes:
-            if outcomes[position] is NOT_REACHED:
+            if outcomes[position] is _PENDING:
                 return
             failed |= isinstance(outcomes[position], Failed)
         self.done += 1
@@ -95,8 +99,8 @@ class Job(Generic[RowT, T]):
 
     def settled(self, stopped: str | None) -> list[list[T | Failed]]:
         """A copy of `outcomes` in which the rows that were not reached say why."""
-        unreached = Failed(f"Not reached. {stopped}")
-        return [[unreached if outcome is NOT_REACHED else outcome for outcome in own] for own in self.outcomes]
+        unreached = Failed.unreached(stopped)
+        return [[unreached if outcome is _PENDING else outcome for outcome in own] for own in self.outcomes]
 
     @property
     def complete(self) -> bool:

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 
@@ -10,9 +10,7 @@ from evalkit.data.cells import plain
 from evalkit.data.conversations import structured
 from evalkit.errors import InputError, RowError
 from evalkit.judges import Function, Judge, resolve_judge
-from evalkit.judges.questions import Generate
-
-Messages = Sequence[Mapping[str, str]]
+from evalkit.judges.questions import Generate, Messages
 
 
 class FunctionModel(Function):

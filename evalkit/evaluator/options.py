@@ -3,13 +3,14 @@
 import inspect
 import os
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from evalkit.judges import resolve_judge
 from evalkit.judges.budget import Budget
 from evalkit.judges.gateway import Gateway
+from evalkit.judges.usage import Usage
 from evalkit.metrics.value import Value
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,6 +46,13 @@ class Options(Value):
     max_calls: NonNegativeInt | None = 10_000
     max_cost: NonNegativeFloat | None = None
     progress: bool = True
+
+    def after(self, used: Usage) -> Self:
+        """With what is left of the caps, for a job that takes several runs."""
+        calls, cost = self.max_calls, self.max_cost
+        return self.replace(
+            max_calls=calls and max(calls - used.calls, 0), max_cost=cost and max(cost - (used.cost or 0), 0)
+        )
 
     def gateway(self, budget: Budget | None = None) -> Gateway:
         return Gateway(

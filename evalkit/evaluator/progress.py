@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalkit.judges.usage import Usage
+from evalkit.render.numbers import count, dollars
 
 _BAR = 20
 
@@ -40,19 +41,13 @@ class Progress:
         parts = [
             f"{self.done:,}/{self.rows:,} rows",
             f"{self.failed:,} failed" if self.failed else "",
-            f"{usage.calls:,} call{'s' * (usage.calls != 1)}" if usage.calls else "",
+            count(usage.calls, "call") if usage.calls else "",
             f"{usage.cached:,} cached" if usage.cached else "",
-            "cost unknown" if usage.cost is None else dollars(usage.cost) if usage.cost else "",
+            dollars(usage.cost) if usage.cost != 0 else "",
             f"{tqdm.format_interval(self.seconds_left)} left" if self.seconds_left else "",
             f"waiting: {self.waiting_for}" if self.waiting_for else "",
         ]
         return ", ".join(filter(None, parts))
-
-
-def dollars(cost: float) -> str:
-    """With two significant digits at least, so that a small cost never reads as nothing."""
-    decimals = max(2, 1 - int(f"{cost:e}".partition("e")[2]))
-    return f"${cost:,.{decimals}f}"
 
 
 class Display:

@@ -11,7 +11,7 @@ from evalkit.errors import InputError, RowError
 from evalkit.evaluator.job import Failed
 from evalkit.evaluator.options import Options
 from evalkit.evaluator.run import drive
-from evalkit.evaluator.table import Table, errors_of, refuse_options, role_columns
+from evalkit.evaluator.table import RUBRIC_ERROR, Table, errors_of, refuse_options, role_columns
 from evalkit.metrics.checklist import ChecklistMetric
 from evalkit.metrics.resolve import MetricSpec, resolve_metrics
 
@@ -55,10 +55,10 @@ def generate_rubrics(
     for groups, items in zip(cells, done.outcomes, strict=True):
         if not isinstance(items, Failed):
             groups[name] = list(dict.fromkeys([*items, *metric.guidelines]))
-    frame = dataset.frame.drop(columns="rubric_error", errors="ignore")
+    frame = dataset.frame.drop(columns=RUBRIC_ERROR, errors="ignore")
     frame[dataset.column("rubric_groups") or "rubric_groups"] = objects(cells).set_axis(frame.index)
-    if any(errors := errors_of(done.outcomes, "rubric_error")):
-        frame["rubric_error"] = objects(errors).set_axis(frame.index)
+    if any(errors := errors_of(done.outcomes, RUBRIC_ERROR)):
+        frame[RUBRIC_ERROR] = objects(errors).set_axis(frame.index)
     return Table.of(frame, role_columns(dataset, settings.columns), done.usage)
 
 

@@ -53,7 +53,7 @@ class Scoring(Job[Row, Verdict]):
         scores = dict(self._batch_scores)
         for metric in self._batched:
             if metric.name not in scores:
-                scores[metric.name] = _scores(metric, [Failed(f"Not reached. {stopped}")] * len(self.rows))
+                scores[metric.name] = _scores(metric, [Failed.unreached(stopped)] * len(self.rows))
         for by_row, outcomes in zip(self._by_row, self.settled(stopped), strict=True):
             scores[by_row.name] = _scores(by_row, outcomes)
         return scores
@@ -63,6 +63,9 @@ def _no_judge(prompt: str) -> str:
     raise JudgeError("A metric asked the judge without saying that it uses one.")
 
 
+def as_verdicts(outcomes: Iterable[Verdict | Failed]) -> list[Verdict]:
+    return [Verdict(error=each.error) if isinstance(each, Failed) else each for each in outcomes]
+
+
 def _scores(metric: Metric, outcomes: list[Verdict | Failed]) -> Scores:
-    verdicts = [Verdict(error=each.error) if isinstance(each, Failed) else each for each in outcomes]
-    return Scores.of(verdicts, metric.details)
+    return Scores.of(as_verdicts(outcomes), metric.details)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from evalkit.data.cells import as_text
-from evalkit.data.dataset import Dataset, Row
+from evalkit.data.dataset import INFERENCE_ERROR, Dataset, Row
 from evalkit.data.roles import role_of
 from evalkit.data.rubric_groups import read_groups
 from evalkit.data.sources import load_dataset
@@ -15,10 +15,11 @@ from evalkit.errors import InputError, RowError
 from evalkit.evaluator.job import Failed
 from evalkit.evaluator.progress import RunWarning
 from evalkit.judges.usage import Usage
-from evalkit.render import render
+from evalkit.render import render, show
 from evalkit.render.prose import direction
 
-_ERRORS = ("inference_error", "rubric_error")
+RUBRIC_ERROR = "rubric_error"
+_ERRORS = (INFERENCE_ERROR, RUBRIC_ERROR)
 _ROWS_SHOWN, _LONGEST_TEXT = 20, 3000
 
 
@@ -57,13 +58,7 @@ class Table(pd.DataFrame):
 
     def show(self, rows: int = _ROWS_SHOWN) -> None:
         """Display the first `rows` rows for review."""
-        from IPython.core.getipython import get_ipython
-        from IPython.display import display
-
-        if get_ipython() is None:
-            print(self.head(rows).to_string(max_colwidth=60))
-        else:
-            display({"text/html": self._review(rows), "text/plain": repr(self.head(rows))}, raw=True)  # type: ignore[no-untyped-call]
+        show(lambda: self._review(rows), lambda: self.head(rows).to_string(max_colwidth=60))
 
     def _repr_html_(self) -> str | None:
         try:

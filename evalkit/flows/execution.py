@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from evalkit.errors import JudgeError, RowError, Stopped, without_paths
+from evalkit.errors import JudgeError, RowError, Stopped, without_paths, without_secrets
 from evalkit.flows.graph import Graph
 from evalkit.flows.node import Node
 from evalkit.flows.references import Reference
 from evalkit.flows.stand_ins import Connection
-from evalkit.flows.steps import Python, Scoring
-from evalkit.flows.tools import Figures, logging_to
-from evalkit.judges.hosted import without_secrets
+from evalkit.flows.steps import MetricStep, Python
+from evalkit.flows.tools import Logged, logging_to
 
 _PLUMBING = tuple(str(Path(file).parent) for file in (__file__, asyncio.__file__, jinja2.__file__))
 _FRAMES = 12
@@ -90,13 +89,13 @@ def run_lines(graph: Graph, lines: Sequence[Line]) -> None:
         for line in lines:
             try:
                 if line.error is None and (arguments := line.arguments(node)) is not None:
-                    if isinstance(step, Scoring):
+                    if isinstance(step, MetricStep):
                         batch.append((line, arguments))
                     else:
                         line.values[node.name] = step.call(arguments)
             except (Exception, SystemExit) as error:
                 line.fail(node, error)
-        if batch and isinstance(step, Scoring):
+        if batch and isinstance(step, MetricStep):
             for (line, _), output in zip(batch, step.call_all([arguments for _, arguments in batch]), strict=True):
                 if isinstance(output, RowError):
                     line.fail(node, output)
@@ -134,9 +133,9 @@ async def run_line(graph: Graph, line: Line, turns: asyncio.Semaphore) -> None:
             raise halts[0]
 
 
-def aggregate(graph: Graph, rows: Sequence[Sequence[Any]]) -> tuple[Figures, dict[str, Any]]:
+def aggregate(graph: Graph, rows: Sequence[Sequence[Any]]) -> tuple[Logged, dict[str, Any]]:
     """What the aggregation nodes log and return, given `Kept.gathered` of each row. A failure is `<node>/error`."""
-    figures: Figures = {}
+    figures: Logged = {}
     whole, spoilt = Line({}), set[str]()
 
     def listed(value: Any) -> Any:

@@ -15,12 +15,12 @@ from evalkit.flows.drawing import draw
 from evalkit.flows.feed import feed
 from evalkit.flows.folders import locate, reference
 from evalkit.flows.metric import FlowMetric
+from evalkit.flows.one_row import FlowTest, try_row
 from evalkit.flows.ports import Input
 from evalkit.flows.reader import Connections, Tools, read_folder
 from evalkit.flows.references import braced
 from evalkit.flows.sources import Sources
 from evalkit.flows.steps import Python
-from evalkit.flows.trial import Trial, try_row
 from evalkit.flows.wiring import wire
 from evalkit.render import render
 from evalkit.results.result import Result
@@ -101,7 +101,7 @@ class Flow:
         return f"<{self.name}>"
 
     @takes_options
-    def test(self, row: Mapping[str, Any] | None = None, *, variant: str | None = None, **options: Any) -> Trial:
+    def test(self, row: Mapping[str, Any] | None = None, *, variant: str | None = None, **options: Any) -> FlowTest:
         """Run one row, by default that of the inputs' defaults, and give every node's output."""
         graph = self.as_metric(variant=variant).graph
         return try_row(graph, {} if row is None else dict(row), Options(**options))

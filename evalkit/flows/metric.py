@@ -11,16 +11,15 @@ import numpy as np
 from pydantic import PositiveInt, field_serializer
 
 from evalkit.data.dataset import Dataset, Row
-from evalkit.errors import InputError, RowError
+from evalkit.errors import InputError, RowError, without_secrets
 from evalkit.flows.execution import Kept, Line, aggregate, run_line, run_lines
 from evalkit.flows.feed import Feed, column_of, feed
 from evalkit.flows.folders import GALLERY
 from evalkit.flows.graph import Graph
 from evalkit.flows.parts import split
 from evalkit.flows.references import braced
-from evalkit.flows.steps import GATEWAY, LLM, Scoring
+from evalkit.flows.steps import GATEWAY, LLM, MetricStep
 from evalkit.flows.tools import warn
-from evalkit.judges.hosted import without_secrets
 from evalkit.metrics.metric import BatchMetric, Metric, RowMetric
 from evalkit.metrics.verdict import Part, Scale, Scores, Verdict
 
@@ -196,7 +195,7 @@ class _Judged(_Waiting):
         for node in next(iter(self.graphs.values())).nodes:
             if node.step.uses_judge:
                 fewest, calls = (
-                    (votes // 2 + 1, votes) if isinstance(node.step, Scoring) else (isinstance(node.step, LLM), 1)
+                    (votes // 2 + 1, votes) if isinstance(node.step, MetricStep) else (isinstance(node.step, LLM), 1)
                 )
                 least, most = least + (fewest if node.when is None else 0), most + calls
         return least, most

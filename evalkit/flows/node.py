@@ -6,7 +6,7 @@ from typing import Any
 
 from evalkit.errors import InputError
 from evalkit.flows.references import Reference, parse
-from evalkit.flows.steps import Python, Scoring, Step
+from evalkit.flows.steps import MetricStep, Python, Step
 from evalkit.flows.tools import MARK
 from evalkit.metrics.metric import Metric
 
@@ -82,7 +82,7 @@ class Node:
 def _step(step: object) -> Step:
     if isinstance(step, Step):
         return step
-    return Python(step) if callable(step) and not isinstance(step, Metric) else Scoring(step)
+    return Python(step) if callable(step) and not isinstance(step, Metric) else MetricStep(step)
 
 
 def _aggregates(step: Step) -> bool:

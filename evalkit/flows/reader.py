@@ -13,7 +13,7 @@ from typing import Any, get_args
 
 import yaml
 
-from evalkit.errors import InputError, RowError, did_you_mean, without_paths
+from evalkit.errors import InputError, RowError, did_you_mean, without_paths, without_secrets
 from evalkit.flows.execution import trace
 from evalkit.flows.graph import Graph, refuse
 from evalkit.flows.modules import Modules
@@ -21,10 +21,9 @@ from evalkit.flows.node import Node
 from evalkit.flows.ports import REQUIRED, Input
 from evalkit.flows.references import braced
 from evalkit.flows.stand_ins import MODEL_CONNECTIONS, Connection, FilePath, ToolProvider
-from evalkit.flows.steps import LLM, Prompt, Python, Scoring, Step, sampling
+from evalkit.flows.steps import LLM, MetricStep, Prompt, Python, Step, sampling
 from evalkit.flows.tools import MARK, warn
 from evalkit.flows.wiring import output_of
-from evalkit.judges.hosted import without_secrets
 from evalkit.metrics.metric import Metric
 
 FILE = "flow.dag.yaml"
@@ -166,7 +165,7 @@ class _Reader:
             spec = self._file(source) if "path" in source else given.get("metric")
             if spec is None:
                 raise InputError("Name its metric, as in 'metric: rouge_l', or give the path of one under 'source'.")
-            return Scoring(Metric.from_spec(spec) if isinstance(spec, dict) else spec)
+            return MetricStep(Metric.from_spec(spec) if isinstance(spec, dict) else spec)
         if kind != "python":
             hint = did_you_mean(str(kind), _TYPES)
             raise InputError(f"The type {kind!r} is not supported.{hint} The types are {', '.join(_TYPES)}.")

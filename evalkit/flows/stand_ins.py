@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from evalkit.errors import RowError
 from evalkit.flows.steps import GATEWAY, LLM
-from evalkit.flows.templates import Prompt, Template
+from evalkit.flows.templates import Rendered, Template
 from evalkit.flows.tools import log_metric, tool
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ def ask(connection: object, prompt: str, *, chat: bool = True, **arguments: Any)
     gateway = GATEWAY.get(None)
     if gateway is None or _on(gateway[1]):
         raise RowError("A node can call the model only from a plain function that takes an OpenAI connection.")
-    if isinstance(prompt, Prompt):  # Rendered already, so what looks like a hole in it is a row's text.
+    if isinstance(prompt, Rendered):  # Rendered already, so what looks like a hole in it is a row's text.
         prompt, arguments = "{{rendered}}", {**arguments, "rendered": prompt}
     return asyncio.run_coroutine_threadsafe(_llm(prompt, chat).call(arguments), gateway[1]).result()
 
@@ -106,13 +106,13 @@ def _unchanged(function: Callable[..., T] | None = None, **_: object) -> Any:
     return function if callable(function) else _unchanged
 
 
-def _render(template: str, trim_blocks: bool = True, keep_trailing_newline: bool = True, **values: Any) -> Prompt:
+def _render(template: str, trim_blocks: bool = True, keep_trailing_newline: bool = True, **values: Any) -> Rendered:
     return Template(template).render(values)
 
 
 def _parse_chat(text: str, **_: object) -> list[dict[str, str]]:
     literal = "{% raw %}\n" + text.replace("{%", "{% endraw %}{{ '{%' }}{% raw %}") + "{% endraw %}"
-    return list((text if isinstance(text, Prompt) else Template(literal).render({})).messages())
+    return list((text if isinstance(text, Rendered) else Template(literal).render({})).messages())
 
 
 @cache

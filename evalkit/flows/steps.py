@@ -191,7 +191,7 @@ class Score(float):
             raise AttributeError(name) from None
 
 
-class Scoring(Step):
+class MetricStep(Step):
     """Scores a metric. Its arguments are named for the roles that the metric reads."""
 
     kind = "metric"

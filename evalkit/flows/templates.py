@@ -23,13 +23,13 @@ _ROLE_LINE = re.compile(
 )
 
 
-class Prompt(str):
+class Rendered(str):
     """A rendered prompt, which remembers where its template opened each role."""
 
     marked: str
 
     @classmethod
-    def of(cls, marked: str) -> "Prompt":
+    def of(cls, marked: str) -> "Rendered":
         prompt = cls(marked.replace(_MARK, ""))
         prompt.marked = marked
         return prompt
@@ -64,13 +64,13 @@ class Template:
     def __reduce__(self) -> tuple[type["Template"], tuple[str]]:
         return Template, (self.source,)
 
-    def render(self, values: Mapping[str, Any], *, chat: bool = False) -> Prompt:
+    def render(self, values: Mapping[str, Any], *, chat: bool = False) -> Rendered:
         """In a chat prompt, a list prints one entry to a line, as it does in prompt flow."""
         shown = {
-            name: value.marked if isinstance(value, Prompt) else _listed(value) if chat else value
+            name: value.marked if isinstance(value, Rendered) else _listed(value) if chat else value
             for name, value in values.items()
         }
-        return Prompt.of(self._compiled.render(shown))
+        return Rendered.of(self._compiled.render(shown))
 
 
 class _Lines(list[Any]):

@@ -12,12 +12,12 @@ from evalkit.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-Figures = dict[str, float | str]
+Logged = dict[str, float | str]
 
 MARK = "_evalkit_tool"
 """The attribute in which `tool` leaves its arguments."""
 
-_logged: ContextVar[Figures] = ContextVar("logged")
+_logged: ContextVar[Logged] = ContextVar("logged")
 
 
 class FlowWarning(UserWarning):
@@ -81,7 +81,7 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def logging_to(figures: Figures) -> Iterator[None]:
+def logging_to(figures: Logged) -> Iterator[None]:
     token = _logged.set(figures)
     try:
         yield

@@ -15,7 +15,7 @@ from evalkit.judges.judge import Judge, Reply
 from evalkit.judges.pacing import Rate
 from evalkit.judges.prices import Price
 from evalkit.judges.prompts import Schema, prompt_for, schema_for, wording
-from evalkit.judges.questions import Answer, Choose, Generate, Question, Write
+from evalkit.judges.questions import Answer, Choose, Generate, Messages, Question, Write
 from evalkit.judges.replies import read_answers, read_writing
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ _OPTIONAL = {
 class Chat:
     """One request. What is None is not sent."""
 
-    messages: Sequence[Mapping[str, str]]
+    messages: Messages
     room: int
     """The most tokens that the reply may take, thinking included."""
     temperature: float | None = None

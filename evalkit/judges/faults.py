@@ -5,7 +5,7 @@ import time
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
-from evalkit.errors import JudgeError, RowError
+from evalkit.errors import JudgeError, RowError, excerpt
 
 if TYPE_CHECKING:
     from evalkit.judges.judge import Reply
@@ -89,9 +89,3 @@ def retry_after(header: str | None) -> float | None:
         return max(parsedate_to_datetime(header).timestamp() - time.time(), 0)
     except ValueError:
         return None
-
-
-def excerpt(text: str, length: int = 120) -> str:
-    """The start of `text` on one line."""
-    line = " ".join(text[: length * 8].split())
-    return line if len(line) <= length else f"{line[:length]}…"

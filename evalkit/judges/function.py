@@ -6,10 +6,9 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from evalkit.errors import InputError, JudgeError, RowError, without_paths
+from evalkit.errors import InputError, JudgeError, RowError, excerpt, without_paths, without_secrets
 from evalkit.judges.chat import Chat, ChatJudge
-from evalkit.judges.faults import Fault, excerpt, fault_for, retry_after
-from evalkit.judges.hosted import without_secrets
+from evalkit.judges.faults import Fault, fault_for, retry_after
 from evalkit.judges.judge import Reply
 
 

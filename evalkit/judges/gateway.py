@@ -104,7 +104,7 @@ class Gateway:
     @property
     def waiting_for(self) -> str | None:
         """Why the judge is taking no calls just now, if so."""
-        return self._caller.waiting_for
+        return self._caller.waiting_for or self.judge.preparing
 
     def stop(self, reason: str | Stopped | JudgeError) -> None:
         """Start no new call, from any thread. Calls in flight finish and are cached."""

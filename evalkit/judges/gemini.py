@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-from evalkit.errors import InputError, JudgeError
+from evalkit.errors import InputError, JudgeError, excerpt
 from evalkit.judges.chat import Chat, cut_off, failed
-from evalkit.judges.faults import Fault, Unreachable, Unreadable, Withheld, excerpt, fault_for, retry_after
+from evalkit.judges.faults import Fault, Unreachable, Unreadable, Withheld, fault_for, retry_after
 from evalkit.judges.hosted import HostedJudge, Settings
 from evalkit.judges.judge import Reply
 

@@ -12,12 +12,9 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from evalkit.errors import InputError
+from evalkit.errors import InputError, without_secrets
 from evalkit.judges.chat import ChatJudge
 from evalkit.judges.prices import Price, list_price
-
-# Services echo a wrong key half masked.
-_KEY_LIKE = re.compile(r"\b(?:sk-|AIza|ya29\.)[\w*.-]{8,}")
 
 
 class Settings(TypedDict, total=False):
@@ -114,14 +111,6 @@ class HostedJudge(ChatJudge):
     def _scrub(self, text: str) -> str:
         """`text` without the key or any other secret of the URL, which servers and libraries echo in errors."""
         return without_secrets(text, self._key, self._url.password, self._url.query)
-
-
-def without_secrets(text: str, *secrets: str | None) -> str:
-    """`text` without these secrets, or anything shaped like a well-known service's key."""
-    for secret in secrets:
-        if secret and len(secret) > 3:
-            text = text.replace(secret, "[hidden]")
-    return _KEY_LIKE.sub("[hidden]", text)
 
 
 def without_folders(model: str) -> str:

@@ -41,6 +41,11 @@ class Judge(ABC):
     rate: Rate | None = None
 
     @property
+    def preparing(self) -> str | None:
+        """What it must finish before it can answer, such as a download, for a progress display."""
+        return None
+
+    @property
     @abstractmethod
     def name(self) -> str:
         """How results name this judge, such as "openai/gpt-4o-mini". Holds no key and no local path."""

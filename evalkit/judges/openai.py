@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import orjson
 
-from evalkit.errors import JudgeError
+from evalkit.errors import JudgeError, excerpt
 from evalkit.judges.chat import Chat, cut_off, failed
-from evalkit.judges.faults import Fault, Rejected, Unreachable, Withheld, excerpt, fault_for, retry_after
+from evalkit.judges.faults import Fault, Rejected, Unreachable, Withheld, fault_for, retry_after
 from evalkit.judges.hosted import HostedJudge, Settings, without_folders
 from evalkit.judges.judge import Reply
 

@@ -103,7 +103,8 @@ class Pace:
     def refused(self, wait: float) -> None:
         """Note a refusal, before leaving."""
         now, accepted = time.monotonic(), min(int(self.limit), self._active - 1)
-        if now >= self._held_until and self.limit >= 2:
+        # One outage halves it once, however many short waits its refusals span.
+        if (self.last_reply or now) >= self._held_until and self.limit >= 2:
             self._doubling_until = self.limit / 2
         # Refused at the same level again: that is the server's limit, so try past it ever less often.
         same = 0 < accepted == self._refused_at

@@ -7,7 +7,8 @@ from typing import Any
 
 import orjson
 
-from evalkit.judges.faults import Unreadable, excerpt
+from evalkit.errors import excerpt
+from evalkit.judges.faults import Unreadable
 from evalkit.judges.prompts import item_names
 from evalkit.judges.questions import Answer, Choose, Write
 

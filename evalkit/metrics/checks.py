@@ -64,13 +64,15 @@ def _case(text: str, wrong: Callable[[str], bool], name: str) -> tuple[bool, str
     return not count, f"{name} letters: {count}{first}."
 
 
-def _json(text: str) -> tuple[bool, str]:
-    def refuse(constant: str) -> NoReturn:
-        raise ValueError(f"{constant} is not a JSON value")
+def refuse_constant(constant: str) -> NoReturn:
+    """Python's parser would take NaN and Infinity."""
+    raise ValueError(f"{constant} is not a JSON value")
 
+
+def _json(text: str) -> tuple[bool, str]:
     fenced = _FENCED.fullmatch(text.strip())
     try:
-        json.loads(fenced[1] if fenced else text, parse_constant=refuse, parse_int=str)
+        json.loads(fenced[1] if fenced else text, parse_constant=refuse_constant, parse_int=str)
     except (ValueError, RecursionError) as error:
         return False, f"It does not parse as JSON: {error}."
     return True, "It parses as JSON."

@@ -14,8 +14,7 @@ from pydantic import FiniteFloat, model_validator
 
 from evalkit.data.cells import as_text, plain
 from evalkit.data.dataset import Dataset, Row, missing_cell
-from evalkit.errors import RowError, without_paths
-from evalkit.judges.hosted import without_secrets
+from evalkit.errors import RowError, without_paths, without_secrets
 from evalkit.metrics.metric import Metric
 from evalkit.metrics.verdict import Scale, Verdict
 

@@ -5,16 +5,16 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, ClassVar, Literal, NoReturn
+from typing import Any, ClassVar, Literal
 from unicodedata import normalize
 
 from pydantic import NonNegativeFloat, field_validator, model_validator
 
-from evalkit.data.cells import as_text
+from evalkit.data.cells import as_text, references_in
 from evalkit.data.dataset import Row, missing_cell
 from evalkit.errors import RowError
+from evalkit.metrics.checks import refuse_constant
 from evalkit.metrics.computed import PASSED, ComputedMetric, short
-from evalkit.metrics.overlap.pairs import references_in
 from evalkit.metrics.verdict import PASS_OR_FAIL, Scale, Verdict
 
 _PATTERN_SECONDS = 1
@@ -177,7 +177,7 @@ class JsonMetric(_Check):
         text = row.text("response")
         fenced = _FENCED.fullmatch(text)
         try:
-            data = json.loads(fenced[1] if fenced and self.allow_fence else text, parse_constant=_not_json)
+            data = json.loads(fenced[1] if fenced and self.allow_fence else text, parse_constant=refuse_constant)
         except ValueError as error:
             hint = " It is in a code fence, which allow_fence=True forgives." if fenced and not self.allow_fence else ""
             return short(f"Not JSON: {error}.{hint}")
@@ -279,7 +279,3 @@ def _refusing(build: Any, setting: str) -> None:
         build(setting)
     except RowError as problem:
         raise ValueError(str(problem)) from None
-
-
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a JSON value")

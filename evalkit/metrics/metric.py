@@ -12,7 +12,7 @@ import yaml
 from pydantic import field_validator
 
 from evalkit.data.dataset import Dataset, Row
-from evalkit.errors import InputError, did_you_mean
+from evalkit.errors import InputError, did_you_mean, require_format
 from evalkit.files import StrPath, replacing
 from evalkit.metrics.builtin import built_in_spec
 from evalkit.metrics.value import Value
@@ -133,8 +133,7 @@ class Metric(Value, metaclass=_ByName):
     @staticmethod
     def from_spec(spec: Mapping[str, Any]) -> "Metric":
         fields = {str(key): value for key, value in spec.items()}
-        if (version := fields.pop("format", FORMAT)) != FORMAT:
-            raise InputError(f"This metric has format {version!r}, and this evalkit reads {FORMAT}. Upgrade evalkit.")
+        require_format("This metric", fields.pop("format", FORMAT), FORMAT)
         if (kind := fields.pop("kind", None)) is None:
             return Metric(**fields)
         if str(kind) not in _KINDS:

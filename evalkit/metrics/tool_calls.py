@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar, Literal
+from weakref import WeakKeyDictionary
 
 from evalkit.data.conversations import ToolCall, read_tool_calls, structured
 from evalkit.data.dataset import Dataset, Row, missing_cell
@@ -14,6 +15,8 @@ Calls = Sequence[ToolCall]
 
 # Vertex keeps calls as JSON text in the response and the reference.
 _OR_ELSE = {"tool_calls": "response", "reference_tool_calls": "reference"}
+_READ: WeakKeyDictionary[Dataset, dict[tuple[str, int], list[ToolCall] | None]] = WeakKeyDictionary()
+"""Reading a cell costs more than comparing its calls, so a batch's metrics share that work."""
 
 
 class _CallsMetric(ComputedMetric):
@@ -156,7 +159,10 @@ def _holds_calls(dataset: Dataset, role: str | None) -> bool:
 
 def _calls_in(row: Row, role: str) -> list[ToolCall] | None:
     source = role if row.has(role) else _OR_ELSE[role]
-    return read_tool_calls(row.dataset.values(source)[row.position])
+    read = _READ.setdefault(row.dataset, {})
+    if (key := (source, row.position)) not in read:
+        read[key] = read_tool_calls(row.dataset.values(source)[row.position])
+    return read[key]
 
 
 def _made(row: Row) -> Calls:
@@ -240,4 +246,6 @@ def _affinity(ours: ToolCall, theirs: ToolCall, by_value: bool) -> int:
 
 def _without_nulls(call: ToolCall) -> ToolCall:
     """Strict function calling, and Parquet, write an absent argument as null."""
+    if None not in call.arguments.values():
+        return call
     return ToolCall(call.name, {key: value for key, value in call.arguments.items() if value is not None})

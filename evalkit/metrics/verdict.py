@@ -30,6 +30,11 @@ class Scale:
         """The scores turned so that higher is better."""
         return scores if self.best in (None, self.high) else -np.abs(scores - self.best)
 
+    def merit(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The scores from 0, the worst on this scale, to 1, the best. The scale must have both its ends."""
+        marks = self.goodness(np.array([self.low, self.high, self.high if self.best is None else self.best], float))
+        return np.asarray((self.goodness(scores) - marks.min()) / np.ptp(marks) if np.ptp(marks) else scores * 0 + 1)
+
 
 PASS_OR_FAIL = Scale(steps=(0, 1))
 

@@ -68,6 +68,7 @@ class Panel(widgets.VBox):  # type: ignore[misc]
     """A column of controls. Shown in a notebook, it also saves a still copy for readers who have no kernel."""
 
     children: Sequence[widgets.Widget]
+    _quiet = False
 
     def __init__(self, *children: widgets.Widget) -> None:
         self.problem = View()
@@ -94,6 +95,15 @@ class Panel(widgets.VBox):  # type: ignore[misc]
             yield
         except Exception as error:
             self.problem.say(explain(error), "bad")
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """Set controls, whose callbacks see `_quiet` and leave the redrawing to the caller."""
+        was, self._quiet = self._quiet, True
+        try:
+            yield
+        finally:
+            self._quiet = was
 
     def background(self, work: Callable[[], object]) -> threading.Thread:
         """Do slow work under `guard`, while the notebook stays usable."""

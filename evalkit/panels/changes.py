@@ -44,7 +44,7 @@ class ChangesPanel(Panel):
         labels: Labels | None = None,
         **options: Any,
     ) -> None:
-        self._pager, self._quiet, self._labels = Pager(self._draw), False, labels
+        self._pager, self._labels = Pager(self._draw), labels
         self._since, self._metric = dropdown("Since", [], self._compare), dropdown("Metric", [], self._choose)
         self._choosers = row(self._since, self._metric)
         self._view = View(noise=self._measure_noise, stop=self._stop, **self._pager.actions)
@@ -66,10 +66,9 @@ class ChangesPanel(Panel):
         """By metric, the rows that a plain re-run moved and those that it compared. None while it is going."""
         self._stop("")
         edited = (title for title, each in self._earlier.items() if _edited(each, after))
-        self._quiet = True
-        offer(self._since, [(title, title) for title in self._earlier])
-        self._since.value = next(edited, next(iter(self._earlier), None))
-        self._quiet = False
+        with self._quietly():
+            offer(self._since, [(title, title) for title in self._earlier])
+            self._since.value = next(edited, next(iter(self._earlier), None))
         self._compare()
 
     def snapshot(self) -> str | None:
@@ -78,9 +77,9 @@ class ChangesPanel(Panel):
     def _compare(self) -> None:
         if self._quiet:
             return
-        self._quiet, self.comparison, self.headline, self.moved = True, None, None, None
+        self.comparison, self.headline, self.moved = None, None, None
         self._view.draw("empty.html", text=_NOTHING)
-        with self.guard():
+        with self.guard(), self._quietly():
             if self._since.value is not None:
                 self._before = self._earlier[self._since.value]
                 self.comparison = compare(self._before, self._after)
@@ -88,7 +87,6 @@ class ChangesPanel(Panel):
                 offer(self._metric, [(name, name) for name in names])
                 edited = [name for name in _edited(self._before, self._after) if name in names]
                 self._metric.value = self._metric.value if self._metric.value in edited else (edited or names)[0]
-        self._quiet = False
         reveal(self._since, len(self._earlier) > 1)
         reveal(self._metric, len(self._metric.options) > 1)
         reveal(self._choosers, self.comparison and max(len(self._earlier), len(self._metric.options)) > 1)
@@ -125,7 +123,7 @@ class ChangesPanel(Panel):
             rescaled=old.scale != new.scale,
             judges=[result.judge for result in results],
             agreement=None if None in self._agreement else self._agreement,
-            steady=new.judged and "|votes:" not in new.signature,
+            steady=new.judged and not new.votes,
             can_rerun=self._source is not None and new.judged,
             measuring=name in self._noise,
             noise=self._noise.get(name),

@@ -37,7 +37,7 @@ class ComparePanel(Panel):
     """
 
     def __init__(self, result: Result) -> None:
-        self._pager, self._quiet = Pager(self._draw), False
+        self._pager = Pager(self._draw)
         labels = ("Metric", "Candidate", "Against", "Slice by")
         self._metric, self._ours, self._theirs, self._by = (dropdown(label, [], self._choose) for label in labels)
         self._choosers = row(self._metric, self._ours, self._theirs, self._by)
@@ -54,10 +54,11 @@ class ComparePanel(Panel):
         self._colours = candidate_colours(result.dataset.candidates) | {_COLUMN: bins.baseline_colour(result)}
         several = len(result.dataset.candidates) > 1
         records = sorted(result.records.values(), key=lambda record: not record.pairwise)
-        self._quiet = True
-        offer(self._metric, [(each.name, each.name) for each in records if each.pairwise or (several and each.scored)])
-        offer(self._by, slicers(result))
-        self._quiet = False
+        with self._quietly():
+            offer(
+                self._metric, [(each.name, each.name) for each in records if each.pairwise or (several and each.scored)]
+            )
+            offer(self._by, slicers(result))
         self._choose()
 
     def snapshot(self) -> str | None:
@@ -84,11 +85,10 @@ class ComparePanel(Panel):
         first = dataset.baseline or next(iter(dataset.candidates))
         names = [name for name in dataset.candidates if name != first]
         column = [("the baseline column", _COLUMN)] if record.pairwise and dataset.baseline is None else []
-        self._quiet = True
-        ours = [first, *names] if column else [*names, first]
-        offer(self._ours, [(name, name) for name in ours])
-        offer(self._theirs, [*column, *((name, name) for name in (first, *names) if name != self._ours.value)])
-        self._quiet = False
+        with self._quietly():
+            ours = [first, *names] if column else [*names, first]
+            offer(self._ours, [(name, name) for name in ours])
+            offer(self._theirs, [*column, *((name, name) for name in (first, *names) if name != self._ours.value)])
         for chooser in (self._metric, self._by):
             reveal(chooser, len(chooser.options) > 1)
         for chooser in (self._ours, self._theirs):

@@ -44,9 +44,9 @@ class LabelPanel(Panel):
 
     def update(self, result: Result, metric: str | None = None) -> None:
         """Go on with another result. Labels carry over to its rows."""
-        self._result, self._quiet = result, True
-        offer_metrics(self._metric, result, metric)
-        self._quiet = False
+        self._result = result
+        with self._quietly():
+            offer_metrics(self._metric, result, metric)
         self._restart()
 
     def snapshot(self) -> str:

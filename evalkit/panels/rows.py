@@ -1,7 +1,6 @@
 """Reading rows: sort, filter, search and page."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import ipywidgets as widgets
@@ -37,7 +36,7 @@ class RowExplorer(Panel):
     ) -> None:
         """`columns` are shown beside those that the metrics read."""
         self._asked, self._on_inspect = list(columns), on_inspect
-        self._result, self._pager, self._quiet = result, Pager(self._draw), True
+        self._result, self._pager = result, Pager(self._draw)
         self._bar: tuple[str, str] | None = None
         typed = {"placeholder": "Texts and explanations"}
         self._search = control(widgets.Text, "Search", self._changed, "grow", **typed)
@@ -84,14 +83,6 @@ class RowExplorer(Panel):
 
     def snapshot(self) -> str:
         return snapshot(self._result, self._asked)
-
-    @contextmanager
-    def _quietly(self) -> Iterator[None]:
-        self._quiet = True
-        try:
-            yield
-        finally:
-            self._quiet = False
 
     def _load(self, result: Result) -> None:
         self._result, self._columns = result, Columns(result.dataset)

@@ -58,7 +58,11 @@ class Rubrics:
         for metric in self.picker.metrics:
             if metric.name in self._editors and (problems := self._editors[metric.name].problems):
                 return f"{metric.name}: {next(iter(problems.values()))}"
-        return None if self.picker.metrics else "Tick a metric to run."
+        if self.picker.metrics:
+            return None
+        if "response" in self._data.dataset:
+            return "Tick a metric to run."
+        return "No column is the response. Pick one under Columns, or pass columns={'response': '<column>'}."
 
     def follow(self, result: Result | None) -> None:
         """Take up a new result, or new options."""

@@ -157,5 +157,5 @@ def _forecast(setup: Setup, size: int, cases: int) -> Forecast:
 def _brief(forecast: Forecast) -> str:
     if not forecast.calls:
         return "cached" if forecast.cached else "no calls"
-    cost = f", {'~' * (forecast.cost >= 0.005)}{numbers.dollars(forecast.cost)}" if forecast.cost else ""
+    cost = f", ~{numbers.dollars(forecast.cost)}" if forecast.cost else ""
     return f"~{numbers.count(forecast.calls, 'call')}{cost}"

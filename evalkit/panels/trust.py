@@ -54,10 +54,10 @@ class TrustPanel(Panel):
 
     def update(self, result: Result, metric: str | None = None, **options: Any) -> None:
         """Show a result, with the labels as they now stand. Any `options` replace the earlier ones."""
-        self._result, self._options, self._quiet = result, options or self._options, True
+        self._result, self._options = result, options or self._options
         self._runs |= {(record.name, record.signature): result for record in result.records.values()}
-        offer_metrics(self._metric, result, metric)
-        self._quiet = False
+        with self._quietly():
+            offer_metrics(self._metric, result, metric)
         self._refresh()
 
     def snapshot(self) -> str | None:
@@ -95,7 +95,7 @@ class TrustPanel(Panel):
     def _agreement_by_version(self) -> list[dict[str, Any]]:
         """Each wording against the same labels, under the judge and votes of the result on show."""
         record, lines = self._result.record(self._metric.value), []
-        judging = record.signature[record.signature.find("|judge:") :]
+        judging = record.signature.removeprefix(record.own_signature)
         for number, wording in self._wordings().items():
             run = self._runs.get((record.name, signature := wording.signature + judging))
             calibration = run and calibrate(run, self._labels, record.name)

@@ -5,6 +5,7 @@ so `render` copies each class's rule onto its elements. Pages that carry the she
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -66,3 +67,14 @@ def _templates() -> Environment:
     templates.filters |= {"markdown": markdown, "place": numbers.place, "dollars": numbers.dollars}
     templates.globals |= {"colours": colours, "asset": asset}
     return templates
+
+
+def show(html: Callable[[], str], text: Callable[[], str]) -> None:
+    """Display the HTML in a notebook, and print the text anywhere else."""
+    from IPython.core.getipython import get_ipython
+    from IPython.display import display
+
+    if get_ipython() is None:
+        print(text())
+    else:
+        display({"text/html": html(), "text/plain": text()}, raw=True)  # type: ignore[no-untyped-call]

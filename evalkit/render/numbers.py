@@ -72,14 +72,18 @@ def compact(amount: int) -> str:
     return f"{round(size, 1 if size < 10 else 0):g}{unit}"
 
 
-def dollars(cost: float | None) -> str:
-    """
-    >>> dollars(0.2134), dollars(0.0004), dollars(None)
-    ('$0.21', '<$0.01', 'cost unknown')
-    """
-    return "cost unknown" if cost is None else "<$0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
-
-
 def place(value: float, low: float, high: float) -> float:
     """How far along a bar from `low` to `high` a value lies, in percent."""
     return 50 if high <= low or math.isnan(value) else round(min(max((value - low) / (high - low), 0), 1) * 100, 1)
+
+
+def dollars(cost: float | None) -> str:
+    """With two significant digits at least, so that a small cost never reads as nothing.
+
+    >>> dollars(0.2134), dollars(0.0004), dollars(None)
+    ('$0.21', '$0.00040', 'cost unknown')
+    """
+    if cost is None:
+        return "cost unknown"
+    decimals = max(2, 1 - int(f"{cost:e}".partition("e")[2]))
+    return f"${cost:,.{decimals}f}"

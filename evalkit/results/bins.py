@@ -1,6 +1,6 @@
 """Sorting a result's rows into histogram bars. The summary, the plots and the row filters share these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evalkit.data.dataset import Positions
+from evalkit.errors import NOT_REACHED
 from evalkit.render import colours
 from evalkit.render.numbers import score
 from evalkit.results.pairing import ends, scores_of
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 
-NOT_REACHED = "Not reached."
-"""How the error of a row begins when the run ended, or is still going, before it."""
 UNSURE = 0.7
 """Confidence under this is low: two votes of three, three of five, or a probability like those."""
 OUTCOMES = ("loss", "tie", "win")
@@ -103,8 +102,7 @@ def merit(result: "Result", record: MetricRecord) -> NDArray[np.float64]:
     """Each row's score from 0, the worst that its scale allows, to 1, the best. NaN where it has none."""
     scores, scale = scores_of(result.dataset, record.name), record.scale
     low, high = ends(scale, scores)
-    marks = scale.goodness(np.array([low, high, high if scale.best is None else scale.best], float))
-    return np.asarray((scale.goodness(scores) - marks.min()) / np.ptp(marks) if np.ptp(marks) else scores * 0 + 1)
+    return replace(scale, low=low, high=high).merit(scores)
 
 
 def _even(values: NDArray[np.float64], low: float, high: float) -> Bins:

@@ -21,12 +21,12 @@ from evalkit.judges.usage import Usage
 from evalkit.render import render
 from evalkit.results.record import MetricRecord
 from evalkit.results.result import Result
-from evalkit.results.summary import Totals, named_figures, parts, slicing_column, totals
+from evalkit.results.summary import Totals, named_figures, parts, slicing_column, sort_key, totals
 from evalkit.stats.moments import Moments
 
 T = TypeVar("T", Totals, Moments)
 
-Line = tuple[str, int]
+LineKey = tuple[str, int]
 """A line of the summary: its metric, and a hash of its labels."""
 
 
@@ -131,7 +131,7 @@ class DistributedResult:
         frame = pd.DataFrame(list(labels.values()))
         frame["candidate"] = pd.Categorical(frame["candidate"], list(self.candidates))
         parts = list(labels)
-        return [parts[place] for place in frame.sort_values(list(frame.columns[::-1])).index]
+        return [parts[place] for place in frame.sort_values(list(frame.columns[::-1]), key=sort_key).index]
 
 
 def _keys(dataset: Dataset, names: Sequence[str]) -> pd.DataFrame:
@@ -140,7 +140,7 @@ def _keys(dataset: Dataset, names: Sequence[str]) -> pd.DataFrame:
 
 def _count(
     dataset: Dataset, records: Sequence[MetricRecord], by: str | None, names: Sequence[str]
-) -> tuple[dict[Line, Totals], dict[int, dict[str, Any]], pd.DataFrame]:
+) -> tuple[dict[LineKey, Totals], dict[int, dict[str, Any]], pd.DataFrame]:
     """One partition's totals as if each row stood alone, its lines' labels, and its share of each cluster's sums."""
     own = list(parts(dataset, by)) if len(dataset) else []
     found = {
@@ -164,7 +164,7 @@ def _cluster_sums(scores: pd.DataFrame, part: Any, clusters: Any) -> pd.DataFram
     return sums.astype(float).rename_axis(["part", "cluster"]).reset_index()
 
 
-def _moments(sums: pd.DataFrame, metrics: Sequence[str]) -> dict[Line, Moments]:
+def _moments(sums: pd.DataFrame, metrics: Sequence[str]) -> dict[LineKey, Moments]:
     moments = {}
     for part, shares in sums.groupby("part", sort=False):
         whole = shares.drop(columns="part").groupby("cluster", sort=False).sum()
@@ -179,8 +179,8 @@ def _hash(labels: Mapping[str, Any]) -> int:
     return int(tokenize([as_text(value) for value in labels.values()])[:16], 16)
 
 
-def _added(partitions: Iterable[Mapping[Line, T]]) -> dict[Line, T]:
-    added: dict[Line, T] = {}
+def _added(partitions: Iterable[Mapping[LineKey, T]]) -> dict[LineKey, T]:
+    added: dict[LineKey, T] = {}
     for partition in partitions:
         for line, own in partition.items():
             added[line] = added[line] + own if line in added else own

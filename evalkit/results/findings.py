@@ -66,25 +66,17 @@ def caveats(
 
 def _changed_measure(before: Result, after: Result, metric: str) -> Iterator[str]:
     old, new = (result.records[metric] for result in (before, after))
-    (old_rubric, old_judging), (new_rubric, new_judging) = _split(old.signature), _split(new.signature)
     blame = "so a difference may come from that and not from the responses"
-    if old_rubric != new_rubric:
-        what = "rubrics" if new_judging else "settings"
+    if old.own_signature != new.own_signature:
+        what = "rubrics" if new.judge else "settings"
         scale = ", on different scales" if old.scale != new.scale else ""
         yield f"{metric}: the two sides used different {what}{scale}, {blame}."
-    if old_judging.get("judge") != new_judging.get("judge"):
+    if old.judge != new.judge:
         yield f"{metric}: the two sides used different judges ({before.judge} and {after.judge}), {blame}."
-    elif old_judging != new_judging:
+    elif old.votes != new.votes:
         yield f"{metric}: the two sides drew different numbers of votes, {blame}."
-    elif new_judging and before.versions and after.versions and before.versions != after.versions:
+    elif new.judge and before.versions and after.versions and before.versions != after.versions:
         versions = " and ".join(", ".join(result.versions) for result in (before, after))
         yield f"{metric}: different versions of the judge answered ({versions}), {blame}."
     if new.pairwise and before.dataset.baseline != after.dataset.baseline:
         yield f"{metric}: the two sides were judged against different baselines, {blame}."
-
-
-def _split(signature: str) -> tuple[str, dict[str, str]]:
-    """A signature's part about the metric, and its part about the judge."""
-    rubric, found, judging = signature.partition("|judge:")
-    parts = (part.partition(":") for part in f"judge:{judging}".split("|")) if found else ()
-    return rubric, {key: value for key, _, value in parts}

@@ -132,8 +132,7 @@ def _at_equal_length(result: "Result", record: MetricRecord, candidate: str) -> 
 def _confidence_in_words(record: MetricRecord, confidence: bins.Bins) -> str:
     if not confidence.counted:
         return "Confidence: probability"
-    allowed = re.search(r"\|votes:(\d+)", record.signature)
-    most = int(allowed[1]) if allowed else 0
+    most = record.votes or 0
     early = any(int(label.split()[-1]) < ((most + 1) // 2 if record.pairwise else most) for label in confidence.labels)
     return "Confidence: votes, stopped early" if early else "Confidence: votes"
 
@@ -167,11 +166,8 @@ def _own_figures(result: "Result", candidate: str, record: MetricRecord) -> dict
 def _loose_figures(result: "Result", most: int | None) -> list[dict[str, Any]]:
     """By candidate, the figures that belong to no one metric, such as those that a flow logged."""
     colours, groups = candidate_colours(result.dataset.candidates), []
-    for name, figures in list(result.figures.items())[:most]:
-        loose = {
-            key: value for key, value in figures.items() if "/" not in key or key.split("/")[0] not in result.records
-        }
-        loose, tables = grids(loose)
+    for name in list(result.figures)[:most]:
+        loose, tables = grids(result.logged(name))
         if loose or tables:
             candidate = name if len(colours) > 1 else None
             groups.append(

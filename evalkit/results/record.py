@@ -33,5 +33,20 @@ class MetricRecord:
         return self.kind in ("rating", "pairwise", "checklist", "claims")
 
     @property
+    def own_signature(self) -> str:
+        """The signature, less what it says of the judge."""
+        return self.signature.partition("|judge:")[0]
+
+    @property
+    def judge(self) -> str | None:
+        return self.signature.partition("|judge:")[2].partition("|")[0] or None
+
+    @property
+    def votes(self) -> int | None:
+        """The most votes for a question. None where no judge voted."""
+        votes = self.signature.removeprefix(self.own_signature).partition("|votes:")[2]
+        return int(votes) if votes else None
+
+    @property
     def pairwise(self) -> bool:
         return self.kind == "pairwise"

@@ -84,6 +84,11 @@ class Result:
         """Run-level figures, such as "bleu/mean". With several candidates: "<candidate>/bleu/mean"."""
         return named_figures(self.summary, self.dataset.candidates, self.figures)
 
+    def logged(self, candidate: str) -> dict[str, float | str]:
+        """A candidate's figures that belong to no one metric, such as those that a flow logged."""
+        figures = self.figures.get(candidate, {}).items()
+        return {key: value for key, value in figures if "/" not in key or key.split("/")[0] not in self.records}
+
     def record(self, metric: str | None = None) -> MetricRecord:
         """The record of a metric by its name, which may be left out when the result has only one."""
         if metric is None and len(self.records) == 1:
@@ -165,9 +170,10 @@ class Result:
 
     def show(self, columns: Sequence[str] = ()) -> None:
         """Display the result in a notebook, with any `columns` beyond those that the metrics used."""
-        from evalkit.results.view import show
+        from evalkit.render import show
+        from evalkit.results.view import snapshot
 
-        show(self, columns)
+        show(lambda: snapshot(self, columns), self.__repr__)
 
     def to_html(
         self, path: StrPath | None = None, rows: bool = True, extras: Sequence[Any] = (), columns: Sequence[str] = ()

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from evalkit.data.cells import as_text
-from evalkit.data.conversations import read_tool_calls, read_turns
+from evalkit.data.conversations import CONVERSATIONS, read_tool_calls, read_turns
 from evalkit.data.dataset import Dataset, Positions, Row
+from evalkit.errors import NOT_REACHED
 from evalkit.metrics.checks import Requirement
 from evalkit.metrics.overlap import shared_spans
 from evalkit.render import marks, numbers
@@ -37,7 +38,6 @@ _LAYOUT = (
     ("tool_calls", "reference_tool_calls"),
     ("response", "baseline_response", "reference"),
 )
-_CONVERSATIONS = ("history", "messages", "intermediate_events")
 _BACKGROUND = ("system", "tools", "history", "context")
 _DECORATION = re.compile(r"^#+ |\*\*(\w[^*\n]*)\*\*", re.MULTILINE)
 _LONG = 700
@@ -110,7 +110,7 @@ class RowViews:
         value, error = row.get(f"{record.name}/score"), row.get(f"{record.name}/error")
         tone = "neutral"
         if error:
-            text = "…" if error.startswith(bins.NOT_REACHED) else "failed"
+            text = "…" if error.startswith(NOT_REACHED) else "failed"
         elif not record.scored:
             outputs = (as_text(row.get(column)) for column in record.outputs.values())
             text = textwrap.shorten(next(filter(None, outputs), "ran")[:40], 11, placeholder="…")
@@ -147,7 +147,7 @@ class RowViews:
         label = self._dataset.baseline if name == "baseline_response" else None
         label = f"Baseline ({label})" if label else name.replace("_", " ").capitalize() if name.islower() else name
         field: Data = {"label": label, "folded": name in _BACKGROUND and len(text) > _LONG, "dir": direction(text)}
-        if name in _CONVERSATIONS and (turns := read_turns(value)) is not None:
+        if name in CONVERSATIONS and (turns := read_turns(value)) is not None:
             each = self._limit and max(self._limit * 2 // max(len(turns), 1), 200)
             return field | {
                 "turns": [

@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import pyarrow as pa
 
 from evalkit.data.dataset import Dataset
-from evalkit.errors import InputError
+from evalkit.errors import InputError, require_format
 from evalkit.files import StrPath, replacing
 from evalkit.judges.usage import Usage
 from evalkit.metrics.verdict import Scale
@@ -64,10 +64,7 @@ def load(path: StrPath) -> Result:
 
 def _read(archive: ZipFile, name: str) -> Result:
     manifest = json.loads(archive.read(_MANIFEST))
-    if manifest["format"] != FORMAT:
-        raise InputError(
-            f"{name!r} was saved by a newer evalkit, in format {manifest['format']}. This one reads {FORMAT}: upgrade."
-        )
+    require_format(repr(name), manifest["format"], FORMAT)
     content = decode(manifest["result"])
     dataset = content["dataset"] | {"frame": read_frame(archive, content["dataset"]["frame"])}
     records = {

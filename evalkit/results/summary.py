@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from evalkit.results.record import MetricRecord
 from evalkit.stats.intervals import interval_of
 from evalkit.stats.moments import Floats, Moments
 
-Part = tuple[dict[str, Any], Positions]
+Slice = tuple[dict[str, Any], Positions]
 """The labels of a line of the summary, and its rows."""
 
 _COLUMNS = ("metric", "mean", "low", "high", "std", "scored", "failed", "not_applicable", "pass_rate")
@@ -75,7 +76,7 @@ def summarize(
 
 
 def totals(
-    dataset: Dataset, records: Iterable[MetricRecord], clusters: Positions, parts: Sequence[Part]
+    dataset: Dataset, records: Iterable[MetricRecord], clusters: Positions, parts: Sequence[Slice]
 ) -> Iterator[tuple[MetricRecord, dict[str, Any], Totals]]:
     """For each line of the summary, its metric, its labels and its totals."""
     for record in records:
@@ -118,11 +119,20 @@ def slices(dataset: Dataset, column: str) -> Iterator[tuple[Any, Positions]]:
     cells = dataset.frame[column]
     if cells.dtype == object:
         cells = pd.Series(dataset.texts(column), dtype=object)  # Lists and mixed types do not sort.
-    codes, values = pd.factorize(cells, sort=True, use_na_sentinel=False)
-    return zip(values, np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]), strict=True)
+    codes, values = pd.factorize(cells, use_na_sentinel=False)
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return ((values[code], rows[code]) for code in pd.Series(values).sort_values(key=sort_key).index)
 
 
-def parts(dataset: Dataset, by: str | None) -> Iterator[Part]:
+def sort_key(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A CSV's numbers are text, and must still put 2 before 10."""
+    if pd.api.types.infer_dtype(cells) == "string":
+        with suppress(ValueError):
+            return pd.to_numeric(cells)
+    return cells
+
+
+def parts(dataset: Dataset, by: str | None) -> Iterator[Slice]:
     """The rows of each candidate, and within those of each value of the column `by`."""
     for candidate, rows in dataset.candidates.items():
         if by is None:

@@ -50,16 +50,6 @@ def snapshot(result: "Result", columns: Sequence[str] = (), stamp: str | None = 
     return render("snapshot.html", view=view, rows=rows, names=names, stamp=stamp)
 
 
-def show(result: "Result", columns: Sequence[str] = ()) -> None:
-    from IPython.core.getipython import get_ipython
-    from IPython.display import display
-
-    if get_ipython() is None:
-        print(result)
-    else:
-        display({"text/html": snapshot(result, columns), "text/plain": repr(result)}, raw=True)  # type: ignore[no-untyped-call]
-
-
 def report(result: "Result", path: StrPath | None, rows: bool, extras: Sequence[Any], columns: Sequence[str]) -> str:
     extras = extras if isinstance(extras, list | tuple) else [extras]
     for extra in extras:

@@ -11,6 +11,7 @@ import time
 
 import pandas as pd
 import pytest
+from distributed import get_worker
 
 import evalkit as ek
 from evalkit.evaluator.progress import RunWarning
@@ -202,7 +203,7 @@ def test_no_row_is_lost_or_counted_twice_when_a_worker_is_killed(client, server,
     far = ek.evaluate(questions(60), ["fluency"], **options)
     assert victim not in client.run(os.getpid).values()
     assert far.table["response"].compute().tolist() == [f"Hello {n}" for n in range(60)]
-    # Only calls in flight are paid for twice: at most four for each of the dead worker's two threads.
+    # Paid for twice: up to four calls in flight, and up to four that were settled and not yet in the cache.
     assert 60 <= len(server.requests) <= far.usage.calls <= 68
     assert_same(far, ek.evaluate(questions(60).compute(), ["fluency"], **options))
 
@@ -211,7 +212,7 @@ def test_data_larger_than_the_workers_memory_finishes(tmp_path):
     def part(number):
         return pd.DataFrame({"response": ["yes", "no"] * 100, "reference": "yes", "bulk": f"{number:03}" * 25_000})
 
-    # A worker that pauses over memory which Dask does not manage never resumes, and the test would hang, not fail.
+    # A worker that pauses over memory which Dask does not manage never resumes.
     with (
         dask.config.set({"distributed.worker.memory.pause": False}),
         start(n_workers=1, threads_per_worker=1, memory_limit="1GB", local_directory=tmp_path),
@@ -220,6 +221,18 @@ def test_data_larger_than_the_workers_memory_finishes(tmp_path):
         result = ek.evaluate(table, ["exact_match"], progress=False)
         assert result.summary[["mean", "scored"]].to_numpy().tolist() == [[0.5, 16000]]
         assert result.table["bulk"].str[:3].astype(int).sum().compute() == 200 * sum(range(80))
+
+
+def test_a_cluster_whose_workers_all_pause_ends_the_run_with_the_cause(monkeypatch):
+    def pause_for_good(row):
+        get_worker().memory_manager.memory_pause_fraction = 1e-9
+        time.sleep(0.5)
+        return 1
+
+    monkeypatch.setattr("evalkit.evaluator.cluster.driver._SECONDS_BETWEEN_LOOKS", 0.2)
+    monkeypatch.setattr("evalkit.evaluator.cluster.driver._LONGEST_PAUSE", 1)
+    with start(n_workers=1, threads_per_worker=1), pytest.raises(ek.InputError, match=r"paused.*lack of memory"):
+        ek.evaluate(dd.from_dict({"response": list("abcdef")}, 6), [pause_for_good], progress=False)
 
 
 def test_with_no_cluster_dasks_threads_do_the_work():

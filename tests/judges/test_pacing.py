@@ -111,14 +111,15 @@ def test_retry_after_as_seconds_a_date_or_nonsense():
     assert [retry_after(header) for header in (None, "", "soon", "-1", "nan")] == [None] * 5
 
 
-def test_the_pace_recovers_after_a_server_refuses_again_and_again(server):
+@pytest.mark.parametrize("wait", ["0.01", "0.7"])
+def test_the_pace_recovers_after_a_server_refuses_again_and_again(server, wait):
     refusals = []
 
     def down_for_a_while(request):
         if len(server.requests) > 32 and (not refusals or time.monotonic() < refusals[0] + 2):
             refusals.append(time.monotonic())
             server.peak = 0
-            return Status(503, headers={"Retry-After": "0.7"})
+            return Status(503, headers={"Retry-After": wait})
         return None
 
     server.latency, server.fault = 0.02, down_for_a_while

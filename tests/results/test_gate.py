@@ -181,10 +181,12 @@ def test_a_flows_logged_figure_is_gated():
     assert "ZeroDivisionError" in failure(crashed, min={"total": 0})
 
 
-def test_a_baseline_says_that_it_cannot_gate_a_flow_without_scores():
+def test_a_flow_without_scores_needs_a_minimum_once_what_it_logs_has_moved():
     def grade(response: str) -> str:
         return response.upper()
 
     result = run("1101", ["exact_match", ek.Flow([grade])])
-    with pytest.warns(UserWarning, match="flow gives its rows no score"):
-        result.check(baseline=result)
+    before, after = (replace(result, figures={"candidate_1": {"accuracy": share}}) for share in (0.9, 0.5))
+    before.check(baseline=before)
+    assert "accuracy went from 0.9 to 0.5" in failure(after, baseline=before)
+    after.check(baseline=before, min={"accuracy": 0.5})

@@ -39,8 +39,8 @@ COLUMNS = {
     "Int64": pd.array([2**60 + 1, None, 3], "Int64"),
     "boolean": pd.array([True, None, False], "boolean"),
     "day": np.array(["2026-03-01", "NaT", "1500-01-01"], "datetime64[s]"),
-    "zoned": pd.to_datetime(["2026-03-01", None, "2026-07-01"]).tz_localize("Asia/Seoul"),
-    "took": pd.to_timedelta([1, None, 3], "ms"),
+    "zoned": pd.to_datetime(["2026-03-01", None, "2026-07-01"]).as_unit("us").tz_localize("Asia/Seoul"),
+    "took": pd.to_timedelta([1, None, 3], "ms").as_unit("us"),
     "month": pd.array(["2026-03", None, "2026-04"], "period[M]"),
     "grade": pd.Categorical(["b", None, "a"], ["c", "b", "a"], ordered=True),
     "bins": pd.cut([1, 5, 9], [0, 4, 10]),
@@ -144,7 +144,11 @@ def test_a_newer_or_foreign_file_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
         archive.writestr("result.json", json.dumps({"format": 2}))
     pd.DataFrame().to_pickle(tmp_path / "pickled")
-    for name, message in {"newer": "newer evalkit", "pickled": "not a saved result", "absent": "No such file"}.items():
+    for name, message in {
+        "newer": "format 2.*Upgrade",
+        "pickled": "not a saved result",
+        "absent": "No such file",
+    }.items():
         with pytest.raises(ek.InputError, match=message):
             ek.Result.load(tmp_path / name)
 

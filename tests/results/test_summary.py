@@ -75,3 +75,8 @@ def test_a_column_is_found_in_any_letter_case(rows):
     assert set(result.summary_by("topic")["Topic"]) == {"a", "b", "gap"}
     assert len(result.compare("old", "new", by="topic").summary) == 3
     assert "Topic" in result.to_html(columns=["topic"])
+
+
+def test_slices_of_numbers_held_as_text_are_in_numeric_order():
+    rows = [{"response": "a", "reference": "a", "turn": turn} for turn in ("10", "2", None, "1")]
+    assert ek.evaluate(rows, "exact_match").summary_by("turn")["turn"].tolist()[:3] == ["1", "2", "10"]

@@ -6,13 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from evalkit.data.limits import MAX_CELL
-from evalkit.data.readers.stream import TextFile, parsed
+from evalkit.data.readers.stream import Irregular, TextFile, parsed
 
 _QUOTE, _NEWLINE = b'"\n'
-
-
-class _Irregular(Exception):
-    """Arrow would guess at what the file means, and may join rows in doing so."""
 
 
 def regular_columns(file: TextFile, delimiter: str, header_line: int, width: int) -> list[pa.ChunkedArray] | None:
@@ -31,7 +27,7 @@ def regular_columns(file: TextFile, delimiter: str, header_line: int, width: int
 
     try:
         tables = [table for _, table in parsed(_whole_rows(file, ord(delimiter), header_line), read)]
-    except (_Irregular, ValueError):
+    except (Irregular, ValueError):
         return None
     # Not `slice`: some releases of Arrow garble a sliced column of text when its empty cells are made gaps.
     tables[0] = tables[0].take(np.arange(1, len(tables[0])))
@@ -50,7 +46,7 @@ def _whole_rows(file: TextFile, delimiter: int, header_line: int) -> Iterator[by
         opening, closing = quotes[::2], quotes[1::2]
         beside = np.concatenate([signs[opening[opening > 0] - 1], signs[closing[closing < len(signs) - 1] + 1]])
         if len(block) > MAX_CELL or not ((beside == delimiter) | (beside == _NEWLINE) | (beside == _QUOTE)).all():
-            raise _Irregular
+            raise Irregular
         end = len(block)
         while (before := int(np.searchsorted(quotes, end))) % 2:  # Back to the start of the row that is still open.
             end = block.rfind(b"\n", 0, quotes[before - 1]) + 1
@@ -58,4 +54,4 @@ def _whole_rows(file: TextFile, delimiter: int, header_line: int) -> Iterator[by
         if end:
             yield block[:end]
     if rest:
-        raise _Irregular
+        raise Irregular

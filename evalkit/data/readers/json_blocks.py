@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from evalkit.data.frames import LARGEST_EXACT_FLOAT, has_holes
 from evalkit.data.limits import MAX_DEPTH
+from evalkit.data.readers.stream import Irregular
 
 _NULL_LINE = re.compile(rb"^\s*null", re.MULTILINE)
 _SCALARS = {
@@ -18,10 +19,6 @@ _SCALARS = {
     frozenset([float]): pa.float64(),
     frozenset([int, float]): pa.float64(),
 }
-
-
-class _Irregular(Exception):
-    """The values have no one Arrow type."""
 
 
 class BlockReader:
@@ -38,7 +35,7 @@ class BlockReader:
             names = dict.fromkeys(chain.from_iterable(rows))
             seen = pa.schema([(name, _type([row.get(name) for row in rows], MAX_DEPTH)) for name in names])
             self._schema = pa.unify_schemas([self._schema, seen], promote_options="permissive")
-        except (_Irregular, UnicodeError, pa.ArrowException):
+        except (Irregular, UnicodeError, pa.ArrowException):
             self.give_up()
 
     def give_up(self) -> None:
@@ -75,7 +72,7 @@ def _type(values: list[Any], levels: int) -> pa.DataType:
         return pa.list_(_type(list(chain.from_iterable(present)), levels - 1))
     if levels and kinds == {dict} and len(set(map(tuple, present))) == 1:
         return pa.struct([(key, _type([value[key] for value in present], levels - 1)) for key in present[0]])
-    raise _Irregular
+    raise Irregular
 
 
 def _may_round(array: pa.Array) -> bool:

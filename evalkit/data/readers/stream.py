@@ -22,6 +22,10 @@ MAX_LINE = 4 * MAX_CELL
 BLOCK_BYTES = 2**23
 
 
+class Irregular(Exception):
+    """Arrow would guess at what these rows mean, so they must go to Python's slower parser."""
+
+
 @dataclass(frozen=True)
 class TextFile:
     path: Path

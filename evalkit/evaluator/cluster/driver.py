@@ -10,7 +10,7 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 import pandas as pd
-from distributed import as_completed, default_client, futures_of
+from distributed import Client, as_completed, default_client, futures_of
 
 from evalkit.data.cells import as_text
 from evalkit.data.dataset import Dataset
@@ -30,6 +30,7 @@ from evalkit.results.distributed import DistributedResult
 from evalkit.results.record import MetricRecord
 
 _ROWS_PLANNED_ON = 100
+_SECONDS_BETWEEN_LOOKS, _LONGEST_PAUSE = 5, 60
 
 
 def evaluate(source: Source, specs: MetricSpec, options: Options) -> DistributedResult:
@@ -49,7 +50,7 @@ def evaluate(source: Source, specs: MetricSpec, options: Options) -> Distributed
     scored = [dask.delayed(score_partition, nout=2)(frame, shared_plan, caps) for frame in frames]
     partitions, pending = dask.persist([each[0] for each in scored], [each[1] for each in scored])
     try:
-        for report in _as_they_come(pending, options.progress) if client else ():
+        for report in _as_they_come(client, pending, options.progress) if client else ():
             if ledger and report.judge_failed:
                 ledger.stop(str(report.stopped).removesuffix("."))
     except BaseException:
@@ -104,11 +105,11 @@ def _refuse_if_over_caps(frames: Sequence[Any], plan: Any, options: Options) -> 
             raise InputError(f"{part}{refusal}".replace("with sample=", "with dataset.head()")) from None
 
 
-def _as_they_come(pending: Sequence[Any], show_progress: bool) -> Iterator[Report]:
+def _as_they_come(client: Client, pending: Sequence[Any], show_progress: bool) -> Iterator[Report]:
     """Raises what any partition raises, as soon as it does."""
     display, progress, started = Display(), Progress(0, 0, 0, Usage()), time.monotonic()
     try:
-        for count, (_, report) in enumerate(as_completed(futures_of(pending), with_results=True), 1):
+        for count, report in enumerate(_finished(client, pending), 1):
             if report:
                 yield report
                 done, left = progress.done + report.rows, len(pending) / count - 1
@@ -123,6 +124,24 @@ def _as_they_come(pending: Sequence[Any], show_progress: bool) -> Iterator[Repor
                     display.show(progress)
     finally:
         display.close(progress)
+
+
+def _finished(client: Client, pending: Sequence[Any]) -> Iterator[Report | None]:
+    """Dask pauses a worker that is short of memory, and waits for ever if that memory is not its own to spill."""
+    left, last_working = set(futures_of(pending)), time.monotonic()
+    while left:
+        with suppress(TimeoutError):
+            for future in as_completed(left, timeout=_SECONDS_BETWEEN_LOOKS):
+                left.remove(future)
+                yield future.result()
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        if not workers or any(worker["status"] != "paused" for worker in workers):
+            last_working = time.monotonic()
+        elif left and time.monotonic() - last_working > _LONGEST_PAUSE:
+            raise InputError(
+                f"Every Dask worker has been paused for {_LONGEST_PAUSE} s, for lack of memory. Give each at least "
+                "1 GB, or use smaller partitions. Answers that were cached are kept."
+            )
 
 
 def _result(

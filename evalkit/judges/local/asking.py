@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit.judges.local.record import Fit
+from evalkit.data.conversations import CONVERSATIONS, without_speaker
+from evalkit.judges.local.defaults import Fit
 from evalkit.judges.prompts import escape
 from evalkit.judges.questions import Answer, Choose, Write
 
@@ -107,7 +108,9 @@ def sources(question: Choose) -> dict[str, str]:
     shown = dict(question.material)
     holders = [name for name, text in shown.items() if all(item in text for item in question.items)]
     own = next((name for name in ("response", "reference") if name in holders), None)
-    return {name: text for name, text in shown.items() if name != own and (name != "prompt" or "context" not in shown)}
+    kept = (name for name in shown if name != own and (name != "prompt" or "context" not in shown))
+    # A small model cannot be told that what the agent said earlier proves nothing, so it is not shown that.
+    return {name: without_speaker(shown[name], "assistant") if name in CONVERSATIONS else shown[name] for name in kept}
 
 
 def states_no_fact(sentence: str) -> bool:

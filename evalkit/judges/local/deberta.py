@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.judges.local.graph import Checkpoint, Floats, Graph, session
+from evalkit.judges.local.conversion import Checkpoint, Floats32, OnnxGraph, session
 
 LONGEST = 512
 BUCKETS = 256
@@ -19,7 +19,7 @@ def fits(config: Mapping[str, Any]) -> bool:
     return all(config.get(key) == value for key, value in layout.items()) and not config.get("conv_kernel_size")
 
 
-def build(g: Graph, weights: Checkpoint) -> None:
+def build(g: OnnxGraph, weights: Checkpoint) -> None:
     """The logits of one sequence. What depends only on positions is computed here, once."""
     config = weights.config
     width, heads, layers = config["hidden_size"], config["num_attention_heads"], config["num_hidden_layers"]
@@ -27,7 +27,7 @@ def build(g: Graph, weights: Checkpoint) -> None:
     ids, buckets = g.input("ids", "n", integer=True), g.input("buckets", "used", integer=True)
     forward, backward = (g.input(name, heads, "n", "n", integer=True) for name in ("forward", "backward"))
 
-    def pair(name: str) -> tuple[Floats, Floats]:
+    def pair(name: str) -> tuple[Floats32, Floats32]:
         return weights[name + ".weight"], weights[name + ".bias"]
 
     def norm(x: str, name: str) -> str:
@@ -44,7 +44,7 @@ def build(g: Graph, weights: Checkpoint) -> None:
     distances = distances - distances.mean(axis=1, keepdims=True)
     distances = distances / np.sqrt(distances.var(axis=1, keepdims=True) + epsilon) * gain + shift
 
-    def of_distances(weight: Floats, bias: Floats) -> str:
+    def of_distances(weight: Floats32, bias: Floats32) -> str:
         by_head = (distances @ weight.T + bias).reshape(-1, heads, size).transpose(1, 0, 2)
         return g("Gather", by_head, buckets, axis=1)
 
@@ -81,7 +81,7 @@ class Deberta:
         self._session = session(path)
         self._heads = self._session.get_inputs()[2].shape[0]
 
-    def classify(self, ids: Sequence[int]) -> Floats:
+    def classify(self, ids: Sequence[int]) -> Floats32:
         # Near distances have a bucket each, and far ones share buckets on a log scale.
         distance = np.subtract.outer(np.arange(len(ids)), np.arange(len(ids)))
         near, far = BUCKETS // 2, np.maximum(np.abs(distance), 1)

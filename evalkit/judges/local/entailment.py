@@ -11,17 +11,17 @@ import numpy as np
 from evalkit.data.sentences import sentence_spans
 from evalkit.errors import RowError
 from evalkit.judges.local.asking import claim_answer, sources, states_no_fact
+from evalkit.judges.local.defaults import Fit
 from evalkit.judges.local.models import EntailmentModel
-from evalkit.judges.local.record import Fit
 from evalkit.judges.local.worker import stop_if_cancelled
 from evalkit.judges.questions import Answer, Choose
 
 _WINDOW, _GLANCE, _PIECE, _LONGEST_CLAIM, _LONGEST_SOURCE = 500, 110, 100, 300, 30_000
-_SURE = 4.0
-"""Log odds at which the few closest sentences settle a claim, and the rest need not be read."""
+_SURE = 0.8
+"""The probability at which the few closest sentences settle a claim, and the rest need not be read."""
 
 
-class Sources:
+class Evidence:
     """One question's sources, in pieces of a sentence or less."""
 
     def __init__(self, question: Choose, model: EntailmentModel, fit: Fit) -> None:
@@ -46,17 +46,16 @@ class Sources:
         if (size := self._size(claim)) > _LONGEST_CLAIM:
             raise RowError(f"A sentence has {size:,} tokens, and the embedded judge checks at most {_LONGEST_CLAIM}.")
         ranked = self._ranked(claim)
-        passage = self._filled(ranked, _GLANCE)
-        odds, contradicted = self._read(passage, claim)
-        if odds < _SURE and len(passage) < len(ranked):
+        passage = glance = self._filled(ranked, _GLANCE)
+        support = self._entails(glance, claim)
+        if support < _SURE and len(glance) < len(ranked):
             readings = []
             for window in self._windows(ranked, _WINDOW - size):
-                readings.append((*self._read(window, claim), window))
-                if self._fit(readings[-1][0]) >= 0.5:
+                readings.append((self._entails(window, claim), window))
+                if readings[-1][0] >= 0.5:
                     break
-            # Support may lie anywhere, but unrelated text often looks like a contradiction to such a model.
-            (odds, _, passage), contradicted = max(readings), readings[0][1]
-        support = self._fit(odds)
+            support, passage = max(readings)
+        contradicted = support < 0.5 <= self._entails(glance, f"It is not true that {claim}")
         read = set(passage if support >= 0.5 else ranked)
         closest = self._filled([index for index in ranked if index in read], _GLANCE)[:3]
         quoted = " … ".join(self._pieces[index] for index in sorted(closest))
@@ -99,15 +98,14 @@ class Sources:
             yield (window := self._filled(ranked, room))
             ranked = sorted(ranked[len(window) :])
 
-    def _read(self, passage: list[int], claim: str) -> tuple[float, bool]:
-        """The log odds that the passage entails the claim, and whether it more likely contradicts than ignores it."""
+    def _entails(self, passage: list[int], claim: str) -> float:
+        """The probability that the passage entails the claim."""
         stop_if_cancelled()
         vocabulary, premise = self._model.vocabulary, " ".join(self._pieces[index] for index in sorted(passage))
         ids = vocabulary.tokenizer.encode(vocabulary.escape(premise), vocabulary.escape(claim)).ids
         self.tokens_read += len(ids)
-        logits = dict(zip(self._model.labels, self._model.classify(ids).tolist(), strict=True))
-        odds = logits["entailment"] - np.logaddexp(logits["neutral"], logits["contradiction"])
-        return float(odds), logits["contradiction"] > logits["neutral"]
+        logits, at = self._model.classify(ids), self._model.entailment
+        return self._fit(float(logits[at] - np.logaddexp.reduce(np.delete(logits, at))))
 
 
 def _terms(text: str) -> set[str]:

@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 
 from evalkit.errors import InputError, RowError, require_extra
 from evalkit.judges.judge import Judge, Reply
-from evalkit.judges.local import record, worker
+from evalkit.judges.local import defaults, worker
 from evalkit.judges.local.asking import SYSTEM, Asking, answers, asking, sources, writing_prompt
 from evalkit.judges.local.english import is_foreign
 from evalkit.judges.local.rating import is_graded, rate, rating_prompts
-from evalkit.judges.local.source import Source
+from evalkit.judges.local.repository import Repository
 from evalkit.judges.questions import Answer, Choose, Generate, Write
 
 _REVISION = 1
 """Raise it when a change to prompts or arithmetic could change an answer, so that cached ones are not reused."""
 
 _HOSTED = 'judge="gemini/<model>" or judge="openai/<model>" (any compatible server)'
-_INSTEAD = f'Use {_HOSTED}, or name a model, which always runs: judge="local/{record.CHAT.name}".'
+_INSTEAD = f'Use {_HOSTED}, or name a model, which always runs: judge="local/{defaults.CHAT.name}".'
 _NOT_ENGLISH = "the text is not in English, and the default embedded judge is only known to work on English."
 _NO_RATINGS = "the default embedded judge gives no ratings, since its own did not clearly beat counting words."
 
@@ -41,21 +41,27 @@ class Local(Judge):
     embedded: ClassVar[bool] = True
 
     def __init__(self, model: str | os.PathLike[str] | None = None) -> None:
-        named = os.fspath(model or f"{record.CHAT.name}+{record.ENTAILMENT.name}")
-        pinned = {source.name: source for source in (record.CHAT, record.ENTAILMENT)}
+        named = os.fspath(model or f"{defaults.CHAT.name}+{defaults.ENTAILMENT.name}")
+        pinned = {repository.name: repository for repository in (defaults.CHAT, defaults.ENTAILMENT)}
         names = [named] if os.path.isdir(named) else named.rsplit("+", 1)  # noqa: PTH112
-        self._chat, *others = (pinned.get(name) or Source.of(name) for name in names)
+        self._chat, *others = (pinned.get(name) or Repository.of(name) for name in names)
         self._entailment = others[0] if others else None
-        self._default = (self._chat, self._entailment) == (record.CHAT, record.ENTAILMENT)
+        self._default = (self._chat, self._entailment) == (defaults.CHAT, defaults.ENTAILMENT)
 
     @property
     def name(self) -> str:
-        return "local/" + "+".join(source.name for source in (self._chat, self._entailment) if source)
+        return "local/" + "+".join(repository.name for repository in (self._chat, self._entailment) if repository)
 
     @property
     def identity(self) -> str:
-        revisions = [source.revision for source in (self._chat, self._entailment) if source]
-        return repr([self.name, revisions, _REVISION, record.CHAT_FITS, record.ENTAILMENT_FIT, record.RATING_ERROR])
+        revisions = [repository.revision for repository in (self._chat, self._entailment) if repository]
+        return repr(
+            [self.name, revisions, _REVISION, defaults.CHAT_FITS, defaults.ENTAILMENT_FIT, defaults.RATING_ERROR]
+        )
+
+    @property
+    def preparing(self) -> str | None:
+        return worker.preparing()
 
     def prompt(self, question: Choose | Write) -> str:
         if isinstance(question, Write):
@@ -76,11 +82,11 @@ class Local(Judge):
         if isinstance(question, Write):
             return None
         if question.kind == "claims":
-            measured = self._entails(question) and self._entailment == record.ENTAILMENT
+            measured = self._entails(question) and self._entailment == defaults.ENTAILMENT
         else:
-            measured = self._chat == record.CHAT and (question.kind != "rating" or is_graded(question))
+            measured = self._chat == defaults.CHAT and (question.kind != "rating" or is_graded(question))
         if measured and not any(map(is_foreign, question.material.values())):
-            return record.AGREEMENT[question.kind]
+            return defaults.AGREEMENT[question.kind]
         return "This model's agreement with people on such questions is not measured, nor its confidence calibrated."
 
     async def choose(self, question: Choose, seed: int) -> Reply[Sequence[Answer]]:
@@ -132,17 +138,17 @@ class Local(Judge):
             sizes.append(size)
             return logits
 
-        fit = record.CHAT_FITS[question.kind] if self._chat == record.CHAT else record.Fit()
+        fit = defaults.CHAT_FITS[question.kind] if self._chat == defaults.CHAT else defaults.Fit()
         found = [rate(question, read, fit)] if question.kind == "rating" else answers(question, read, fit)
         return Reply(found, sum(sizes), len(found), chat_model(self._chat).version)
 
     def _check_claims(self, question: Choose) -> Reply[Sequence[Answer]]:
-        from evalkit.judges.local.entailment import Sources
+        from evalkit.judges.local.entailment import Evidence
         from evalkit.judges.local.models import entailment_model
 
         model = entailment_model(self._entailment)
-        fit = record.ENTAILMENT_FIT if self._entailment == record.ENTAILMENT else record.Fit()
-        reader = Sources(question, model, fit)
+        fit = defaults.ENTAILMENT_FIT if self._entailment == defaults.ENTAILMENT else defaults.Fit()
+        reader = Evidence(question, model, fit)
         checked = [reader.check(item) for item in question.items]
         return Reply(checked, reader.tokens_read, len(checked), model.version)
 
@@ -151,14 +157,14 @@ class Local(Judge):
 
 
 @lru_cache(maxsize=64)
-def _logits(source: Source, asked: Asking) -> tuple[NDArray[np.float64], int]:
+def _logits(repository: Repository, asked: Asking) -> tuple[NDArray[np.float64], int]:
     """The labels' logits, and the prompts' size in tokens. Remembered, since rows share their baselines."""
     from evalkit.judges.local.models import chat_model
     from evalkit.judges.local.writing import encoded
 
     if not asked.prompts:
         return np.empty((0, len(asked.labels))), 0
-    model, system = chat_model(source), {"role": "system", "content": SYSTEM}
+    model, system = chat_model(repository), {"role": "system", "content": SYSTEM}
     prompts = [encoded(model, [system, {"role": "user", "content": text}], asked.lead) for text in asked.prompts]
     labels = [model.vocabulary.token_after(asked.lead, label) for label in asked.labels]
     return model.next_logits(prompts)[:, labels].astype(float), sum(map(len, prompts))

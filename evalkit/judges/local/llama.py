@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalkit.judges.local.graph import BLOCK, Checkpoint, Floats, Graph, session
+from evalkit.judges.local.conversion import BLOCK, Checkpoint, Floats32, OnnxGraph, session
 from evalkit.judges.local.worker import stop_if_cancelled
 
 CHUNK = 256
@@ -26,7 +26,7 @@ def fits(config: Mapping[str, Any]) -> bool:
     )
 
 
-def build(g: Graph, weights: Checkpoint) -> None:
+def build(g: OnnxGraph, weights: Checkpoint) -> None:
     """Logits for the tokens at `read`, then each layer's keys and values for all the new tokens."""
     config = weights.config
     width, heads, layers = config["hidden_size"], config["num_attention_heads"], config["num_hidden_layers"]
@@ -93,7 +93,7 @@ class Llama:
         self._memory = [np.empty((groups, 0, size), np.float32) for groups, _, size in pasts]
         self._remembered: list[tuple[Sequence[int], list[int]]] = []
 
-    def next_logits(self, prompts: Sequence[Sequence[int]]) -> Floats:
+    def next_logits(self, prompts: Sequence[Sequence[int]]) -> Floats32:
         """For each prompt, the logits of the token that follows it."""
         # Keep what is still of use from the last call. A prompt's last token is always read, for its logits.
         known = [(prompt, _shared(prompt[:-1], self._remembered)) for prompt in prompts]
@@ -119,7 +119,7 @@ class Llama:
         self._remembered = paths
         return np.concatenate(logits)
 
-    def _read(self, start: int, ids: list[int], lineage: list[tuple[list[int], int]], ends: Any) -> Floats:
+    def _read(self, start: int, ids: list[int], lineage: list[tuple[list[int], int]], ends: Any) -> Floats32:
         """One pass over the nodes from `start` on, each of which sees only its own ancestors."""
         stop_if_cancelled()
         stop = start + len(ids)

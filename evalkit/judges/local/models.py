@@ -13,10 +13,11 @@ from filelock import FileLock
 from platformdirs import user_cache_dir
 
 from evalkit.errors import JudgeError
-from evalkit.judges.local import deberta, graph, llama
-from evalkit.judges.local.graph import Floats
-from evalkit.judges.local.source import Source, announce
+from evalkit.judges.local import conversion, deberta, llama
+from evalkit.judges.local.conversion import Floats32
+from evalkit.judges.local.repository import Repository, announce
 from evalkit.judges.local.vocabulary import Vocabulary
+from evalkit.judges.local.worker import prepare
 
 _CONVERSION = 1
 """Raise it when a graph changes, so that older conversions are made again."""
@@ -27,7 +28,7 @@ _CPU_TOKENS = 4096
 @dataclass(frozen=True, slots=True)
 class ChatModel:
     vocabulary: Vocabulary
-    next_logits: Callable[[Sequence[Sequence[int]]], Floats]
+    next_logits: Callable[[Sequence[Sequence[int]]], Floats32]
     longest: int
     version: str | None
 
@@ -35,59 +36,64 @@ class ChatModel:
 @dataclass(frozen=True, slots=True)
 class EntailmentModel:
     vocabulary: Vocabulary
-    classify: Callable[[Sequence[int]], Floats]
-    labels: list[str]
+    classify: Callable[[Sequence[int]], Floats32]
+    entailment: int
+    """Which of its logits is that of entailment."""
     version: str | None
 
 
 @lru_cache(maxsize=1)
-def chat_model(source: Source) -> ChatModel:
-    folder, revision, config = _fetch(source)
+def chat_model(repository: Repository) -> ChatModel:
+    folder, revision, config = _fetch(repository)
     vocabulary = Vocabulary(folder)
     vocabulary.chat([{"role": "user", "content": ""}])  # A model that cannot chat is refused before it is converted.
     longest = config.get("max_position_embeddings", _CPU_TOKENS)
     if llama.fits(config) and not _gpu():
-        network = llama.Llama(_converted(llama.build, source, folder, revision))
-        return ChatModel(vocabulary, network.next_logits, min(longest, _CPU_TOKENS), _version(source, revision))
-    other = _through_torch(source).Chat(folder, _gpu())
-    return ChatModel(vocabulary, other.next_logits, longest, _version(source, revision))
+        network = llama.Llama(_converted(llama.build, repository, folder, revision))
+        longest = min(longest, _CPU_TOKENS)
+    else:
+        network = _through_torch(repository).CausalModel(folder, _gpu())
+    return ChatModel(vocabulary, network.next_logits, longest, _version(repository, revision))
 
 
 @lru_cache(maxsize=1)
-def entailment_model(source: Source) -> EntailmentModel:
-    folder, revision, config = _fetch(source)
+def entailment_model(repository: Repository) -> EntailmentModel:
+    folder, revision, config = _fetch(repository)
     named = config.get("id2label", {})
     labels = [named[str(index)].lower() for index in range(len(named))]
-    if sorted(labels) != ["contradiction", "entailment", "neutral"]:
-        raise JudgeError(f"{source.name} is no entailment model: its labels are {labels}.")
+    if "entailment" not in labels:
+        raise JudgeError(f"{repository.name} is no entailment model: its labels are {labels}.")
     if deberta.fits(config) and not _gpu():
-        network = deberta.Deberta(_converted(deberta.build, source, folder, revision))
-        return EntailmentModel(Vocabulary(folder), network.classify, labels, _version(source, revision))
-    other = _through_torch(source).Classifier(folder, _gpu())
-    return EntailmentModel(Vocabulary(folder), other.classify, labels, _version(source, revision))
+        network = deberta.Deberta(_converted(deberta.build, repository, folder, revision))
+    else:
+        network = _through_torch(repository).Classifier(folder, _gpu())
+    version = _version(repository, revision)
+    return EntailmentModel(Vocabulary(folder), network.classify, labels.index("entailment"), version)
 
 
-def _fetch(source: Source) -> tuple[Path, str, dict[str, Any]]:
-    folder, revision = source.fetch()
+def _fetch(repository: Repository) -> tuple[Path, str, dict[str, Any]]:
+    folder, revision = repository.fetch()
     if not (folder / "tokenizer.json").exists() or not any(folder.glob("model*.safetensors")):
-        raise JudgeError(f"{source.name} lacks tokenizer.json or safetensors weights. Name a model that has both.")
-    announce(f"Loading the embedded judge's model {source.name}.")
+        raise JudgeError(f"{repository.name} lacks tokenizer.json or safetensors weights. Name a model that has both.")
+    announce(f"Loading the embedded judge's model {repository.name}.")
     return folder, revision, json.loads((folder / "config.json").read_bytes())
 
 
-def _version(source: Source, revision: str) -> str | None:
+def _version(repository: Repository, revision: str) -> str | None:
     """A pinned model has only one version, which the judge's identity names."""
-    return None if source.revision else f"{source.name}@{revision[:7]}"
+    return None if repository.revision else f"{repository.name}@{revision[:7]}"
 
 
-def _converted(build: Callable[..., None], source: Source, folder: Path, revision: str) -> Path:
+def _converted(build: Callable[..., None], repository: Repository, folder: Path, revision: str) -> Path:
     home = Path(os.environ.get("EVALKIT_MODELS_DIR") or Path(user_cache_dir("evalkit"), "models")).expanduser()
-    target = home / f"{source.name.replace('/', '--')}-{revision[:12]}-v{_CONVERSION}.onnx"
+    target = home / f"{repository.name.replace('/', '--')}-{revision[:12]}-v{_CONVERSION}.onnx"
     if not target.exists():
         with FileLock(target.with_suffix(".lock")):
             if not target.exists():
-                announce(f"Converting {source.name} to 8 bits, once. This can take a minute or two.")
-                graph.convert(build, folder, target)
+                announce(f"Converting {repository.name} to 8 bits, once. This can take a minute or two.")
+                prepare(f"converting {repository.name} to 8 bits, once")
+                conversion.convert(build, folder, target)
+    prepare(None)
     return target
 
 
@@ -103,10 +109,10 @@ def _gpu() -> str | None:
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
 
 
-def _through_torch(source: Source) -> Any:
+def _through_torch(repository: Repository) -> Any:
     if not _has_torch():
         raise JudgeError(
-            f"{source.name} has an architecture that needs PyTorch. "
+            f"{repository.name} has an architecture that needs PyTorch. "
             'In your clone of evalkit, run: pip install ".[local-torch]"'
         )
     from evalkit.judges.local import pytorch

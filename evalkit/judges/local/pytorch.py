@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, DynamicCache
 
-from evalkit.judges.local.graph import Floats
+from evalkit.judges.local.conversion import Floats32
 from evalkit.judges.local.llama import shared_length
 from evalkit.judges.local.worker import stop_if_cancelled
 
 
-class Chat:
+class CausalModel:
     """Keeps the last prompt's keys and values, so a shared beginning is read once."""
 
     def __init__(self, folder: Path, gpu: str | None) -> None:
@@ -23,10 +23,10 @@ class Chat:
         self._last: list[int] = []
         self._cache: Any = None
 
-    def next_logits(self, prompts: Sequence[Sequence[int]]) -> Floats:
+    def next_logits(self, prompts: Sequence[Sequence[int]]) -> Floats32:
         return np.stack([self._after(list(prompt)) for prompt in prompts])
 
-    def _after(self, prompt: list[int]) -> Floats:
+    def _after(self, prompt: list[int]) -> Floats32:
         stop_if_cancelled()
         shared, self._last = shared_length(prompt[:-1], self._last), []
         if not shared:
@@ -47,6 +47,6 @@ class Classifier:
         self._model: Any = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
         self._model.to(gpu or "cpu")
 
-    def classify(self, ids: Sequence[int]) -> Floats:
+    def classify(self, ids: Sequence[int]) -> Floats32:
         with torch.inference_mode():
             return np.asarray(self._model(torch.tensor([ids], device=self._model.device)).logits[0].cpu())

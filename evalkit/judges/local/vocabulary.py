@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +12,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from evalkit.errors import JudgeError
-
-Messages = Sequence[Mapping[str, str]]
+from evalkit.judges.questions import Messages
 
 TODAY = date(2025, 1, 1)
 """Some templates print the date, which must not make one question's answer change from day to day."""

@@ -11,6 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _job = threading.local()
+_preparing: str | None = None
 
 
 async def run(work: Callable[[], T]) -> T:
@@ -19,12 +20,25 @@ async def run(work: Callable[[], T]) -> T:
 
     def job() -> T:
         _job.cancelled = cancelled
-        return work()
+        try:
+            return work()
+        finally:
+            prepare(None)
 
     try:
         return await asyncio.wrap_future(_thread_of(os.getpid()).submit(job))
     finally:
         cancelled.set()
+
+
+def prepare(what: str | None) -> None:
+    """Say what every question is waiting for, or that none is."""
+    global _preparing
+    _preparing = what
+
+
+def preparing() -> str | None:
+    return _preparing
 
 
 def stop_if_cancelled() -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from evalkit.errors import RowError
 from evalkit.judges.judge import Reply
 from evalkit.judges.local.models import ChatModel
-from evalkit.judges.local.vocabulary import Messages
+from evalkit.judges.questions import Messages
 
 _ROOM = 1024
 _HONOURED = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed", "logit_bias"}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evalkit.data.dataset import Positions
 
-Codes = NDArray[np.uint32]
+CodePoints = NDArray[np.uint32]
 Kinds = NDArray[np.uint8]
 
 _UNSEEN = 0
@@ -49,7 +49,7 @@ class Alphabet:
         self._patterns, self._otherwise = patterns, otherwise
         self._kinds = np.zeros(sys.maxunicode + 1, np.uint8)
 
-    def kinds(self, codes: Codes) -> Kinds:
+    def kinds(self, codes: CodePoints) -> Kinds:
         kinds = self._kinds.take(codes)
         if kinds.min() != _UNSEEN:
             return kinds
@@ -59,7 +59,7 @@ class Alphabet:
         return self._kinds.take(codes)
 
 
-def code_points(text: str) -> Codes:
+def code_points(text: str) -> CodePoints:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
@@ -74,9 +74,9 @@ def token_spans(kinds: Kinds) -> tuple[Positions, Positions]:
 
 def settle_marks(kinds: Kinds, stray: int) -> None:
     """Make each mark part of the letter that it sits on. One that sits on anything else becomes `stray`."""
-    marks = np.flatnonzero(kinds == MARK)
-    bases = kinds[_run_starts(marks) - 1]
-    kinds[marks] = np.where(bases == UNSPACED, ATTACHED, np.where(bases == LETTER, LETTER, stray))
+    if (marks := np.flatnonzero(kinds == MARK)).size:
+        bases = kinds[_run_starts(marks) - 1]
+        kinds[marks] = np.where(bases == UNSPACED, ATTACHED, np.where(bases == LETTER, LETTER, stray))
 
 
 def settle_punctuation(kinds: Kinds) -> None:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from evalkit.data.cells import as_text, plain
+from evalkit.data.cells import references_in
 from evalkit.data.dataset import Dataset, Positions, missing_cell
 from evalkit.metrics.overlap.ngrams import Overlap
 from evalkit.metrics.overlap.tokenizers import Tokenizer
@@ -97,15 +97,6 @@ class Pairs:
         numbers, texts = self._distinct
         tokens = tokenize(texts, tokenizer)
         return tokens if numbers is None else tokens.take(numbers)
-
-
-def references_in(cell: object) -> list[str]:
-    """The references in a cell. A list of texts or numbers holds several; any other value is one."""
-    if isinstance(value := plain(cell), str):
-        return [value]
-    flat = isinstance(value, list) and not any(isinstance(each, list | dict) for each in value)
-    references = value if isinstance(value, list) and flat else [value]
-    return [text for text in map(as_text, references) if text is not None]
 
 
 def f_measure(matches: Positions, response_total: Positions, reference_total: Positions) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Where in a response and its reference the shared words are, so that a page can mark them."""
 
+from functools import lru_cache
 from unicodedata import normalize
 
 import numpy as np
@@ -16,18 +17,19 @@ def shared_spans(text: str, other: str) -> list[Span]:
     >>> shared_spans("The cat sat down", "the cat lay down")
     [(0, 7), (12, 16)]
     """
-    known = {word for word, _ in _words(other)}
+    (words, places), known = _words(text), set(_words(other)[0])
     spans: list[Span] = []
     joins = False
-    for word, (start, end) in _words(text):
-        if word in known:
-            spans.append((spans.pop()[0] if joins else start, end))
-        joins = word in known
+    for word, place in zip(words, places, strict=True):
+        if shared := word in known:
+            spans.append((spans.pop()[0], place[1]) if joins else place)
+        joins = shared
     return spans
 
 
-def _words(text: str) -> list[tuple[str, Span]]:
-    # Normalising can change a text's length, so here it comes after splitting.
+@lru_cache(2)  # A row's two texts are each marked against the other.
+def _words(text: str) -> tuple[list[str], list[Span]]:
     starts, ends = token_spans(rouge_tokenizer().kinds(code_points(f" {text} "), np.array([0, -1])))
-    spans = zip((starts - 1).tolist(), (ends - 1).tolist(), strict=True)
-    return [(normalize("NFC", text[start:end]).lower(), (start, end)) for start, end in spans]
+    places = list(zip((starts - 1).tolist(), (ends - 1).tolist(), strict=True))
+    # Normalising can change a text's length, so here it comes after splitting.
+    return normalize("NFC", " ".join([text[start:end] for start, end in places])).lower().split(), places

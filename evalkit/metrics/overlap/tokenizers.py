@@ -22,7 +22,7 @@ from evalkit.metrics.overlap.characters import (
     UNSPACED,
     UNSPACED_SCRIPTS,
     Alphabet,
-    Codes,
+    CodePoints,
     Kinds,
     settle_marks,
     settle_punctuation,
@@ -46,7 +46,7 @@ class Tokenizer:
     """What is done to each text first."""
     keeps_punctuation: bool = False
 
-    def kinds(self, codes: Codes, edges: Positions) -> Kinds:
+    def kinds(self, codes: CodePoints, edges: Positions) -> Kinds:
         """The part that each character plays, in texts joined with one character at each of `edges`."""
         kinds = self.alphabet.kinds(codes)
         kinds[edges] = EDGE

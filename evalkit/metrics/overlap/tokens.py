@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalkit.data.dataset import Positions
-from evalkit.metrics.overlap.characters import Codes, code_points, token_spans
+from evalkit.metrics.overlap.characters import CodePoints, code_points, token_spans
 from evalkit.metrics.overlap.tokenizers import Tokenizer
 
 _SHORTEST_STEMMED = 4  # As in rouge-score.
@@ -62,13 +62,10 @@ def tokenize(texts: Sequence[str], tokenizer: Tokenizer) -> Tokens:
     edges = bounds_of(np.fromiter(map(len, texts), np.intp, len(texts)) + 1)
     codes = code_points(joined)
     starts, ends = token_spans(tokenizer.kinds(codes, edges))
-    if (ends - starts).max(initial=1) == 1:
-        ids, distinct = _number_characters(codes.take(starts))
-    else:
-        ids, distinct = _number_words(codes, starts, ends)
+    ids, distinct = _number_tokens(codes, starts, ends)
 
     def spell() -> list[str]:
-        examples = np.empty(distinct, np.intp)
+        examples = np.zeros(distinct, np.intp)  # An id may go unused.
         examples[ids] = np.arange(len(ids))
         spans = zip(starts[examples].tolist(), ends[examples].tolist(), strict=True)
         return [joined[start:end] for start, end in spans]
@@ -99,14 +96,27 @@ def numbered(texts: Sequence[str]) -> tuple[Positions, list[str]]:
     return np.array([numbers.setdefault(text, len(numbers)) for text in texts], np.intp), list(numbers)
 
 
-def _number_characters(codes: Codes) -> tuple[Positions, int]:
+def _number_tokens(codes: CodePoints, starts: Positions, ends: Positions) -> tuple[Positions, int]:
+    """Single characters need no hashing. Picking them out pays where they are most tokens, as in Chinese."""
+    longer = ends - starts > 1
+    if 2 * np.count_nonzero(longer) > len(starts):
+        return _number_words(codes, starts, ends)
+    ids, characters = _number_characters(codes.take(starts))
+    if not (words := np.flatnonzero(longer)).size:
+        return ids, characters
+    word_ids, distinct = _number_words(codes, starts.take(words), ends.take(words))
+    ids[words] = word_ids + characters
+    return ids, characters + distinct
+
+
+def _number_characters(codes: CodePoints) -> tuple[Positions, int]:
     present = np.flatnonzero(np.bincount(codes))
     ids = np.empty(codes.max(initial=0) + 1, np.intp)
     ids[present] = np.arange(len(present))
     return ids.take(codes), len(present)
 
 
-def _number_words(codes: Codes, starts: Positions, ends: Positions) -> tuple[Positions, int]:
+def _number_words(codes: CodePoints, starts: Positions, ends: Positions) -> tuple[Positions, int]:
     """Number the tokens at these spans by way of an integer key each, which hashes three times as fast as text.
 
     A short ASCII word's key is its letters, a single character's is its code, and only the rest are hashed as text.
@@ -125,7 +135,7 @@ def _number_words(codes: Codes, starts: Positions, ends: Positions) -> tuple[Pos
     return ids, len(distinct)
 
 
-def _number_as_text(codes: Codes, starts: Positions, ends: Positions) -> NDArray[np.uint64]:
+def _number_as_text(codes: CodePoints, starts: Positions, ends: Positions) -> NDArray[np.uint64]:
     # Arrow wants strings that touch, so it is shown the words with what lies between them, and picks every second.
     cuts = np.column_stack([starts, ends]).ravel().astype(np.int64) * codes.itemsize
     pieces = pa.Array.from_buffers(pa.large_binary(), len(cuts) - 1, [None, pa.py_buffer(cuts), pa.py_buffer(codes)])

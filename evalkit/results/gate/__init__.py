@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from evalkit.errors import InputError
+from evalkit.errors import InputError, excerpt
 from evalkit.files import StrPath
 from evalkit.render.numbers import count
 from evalkit.results.gate.minimums import below_minimums
 from evalkit.results.gate.regressions import regressions
-from evalkit.results.gate.rows import Problem, excerpt, name_row, scorings
+from evalkit.results.gate.rows import Problem, name_row, verdicts_of
 from evalkit.results.result import Result
 from evalkit.results.text import printable
 
@@ -34,7 +34,8 @@ def check(result: Result, minimums: Mapping[str, float], baseline: Result | StrP
         raise InputError(f"max_failed is a number of rows, 0 or more, not {max_failed!r}.")
     problems = [*_unfinished(result, max_failed), *below_minimums(result, minimums)]
     if baseline is not None:
-        problems += regressions(baseline if isinstance(baseline, Result) else Result.load(baseline), result)
+        before = baseline if isinstance(baseline, Result) else Result.load(baseline)
+        problems += regressions(before, result, minimums)
     if problems:
         raise GateFailed(["\n    ".join(map(printable, lines)) for lines in problems])
 
@@ -43,16 +44,16 @@ def _unfinished(result: Result, max_failed: int) -> Iterator[Problem]:
     if result.stopped:
         yield [f"The run ended early. {result.stopped}"]
     failed, causes, first = np.zeros(len(result.dataset), bool), Counter[str](), dict[str, int]()
-    for scoring in scorings(result):
-        rows = scoring.rows[scoring.failed]
+    for verdicts in verdicts_of(result):
+        rows = verdicts.rows[verdicts.failed]
         failed[rows] = True
-        errors = result.table[f"{scoring.record.name}/error"].iloc[rows]
+        errors = result.table[f"{verdicts.record.name}/error"].iloc[rows]
         for position, error in zip(rows.tolist(), errors, strict=True):
-            causes[cause := f"{scoring.record.name}: {error}"] += 1
+            causes[cause := f"{verdicts.record.name}: {error}"] += 1
             first.setdefault(cause, position)
-        if not scoring.scored:
+        if not verdicts.scored:
             why = "" if len(rows) else " It applies to none of them."
-            yield [f"{scoring.title} scored no row.{why}"]
+            yield [f"{verdicts.title} scored no row.{why}"]
     if failed.sum() > max_failed:
         yield [
             f"{count(int(failed.sum()), 'row')} could not be scored, and max_failed allows {max_failed:,}.",

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalkit.errors import InputError, did_you_mean
 from evalkit.render.numbers import count, score
-from evalkit.results.gate.rows import GIVE_A_RANGE, WORST_ROWS, Problem, Scoring, scorings
+from evalkit.results.gate.rows import GIVE_A_RANGE, WORST_ROWS, Problem, Verdicts, verdicts_of
 from evalkit.results.result import Result
 from evalkit.stats.moments import Floats
 
@@ -18,7 +18,7 @@ _ROUNDING = 1e-9
 def below_minimums(result: Result, minimums: Mapping[str, float]) -> Iterator[Problem]:
     if not isinstance(minimums, Mapping):
         raise InputError("min= maps each figure to its limit, such as min={'rouge_l': 0.4}.")
-    by_name = {(scoring.candidate, scoring.record.name): scoring for scoring in scorings(result)}
+    by_name = {(verdicts.candidate, verdicts.record.name): verdicts for verdicts in verdicts_of(result)}
     for key, limit in minimums.items():
         if not isinstance(limit, Real) or math.isnan(limit):
             raise InputError(f"The minimum of {key!r} must be a number, not {limit!r}.")
@@ -26,8 +26,8 @@ def below_minimums(result: Result, minimums: Mapping[str, float]) -> Iterator[Pr
             yield [f"{key} has no value, so it cannot meet its minimum of {limit:g}."]
         for candidate, name in targets:
             metric, _, figure = name.partition("/")
-            if scoring := by_name.get((candidate, metric)) if figure else None:
-                yield from _of_metric(scoring, figure, float(limit))
+            if verdicts := by_name.get((candidate, metric)) if figure else None:
+                yield from _of_metric(verdicts, figure, float(limit))
             elif not (figure and metric in result.records):  # Else it is the baseline of a pairwise metric.
                 own = [each for each in by_name.values() if each.candidate == candidate and each.record.kind == "flow"]
                 yield from _of_run(result, candidate, name, float(limit), own)
@@ -46,7 +46,7 @@ def _targets(result: Result, key: str) -> list[tuple[str, str]]:
         if (own or name in logged) and not (record and record.pairwise and whose == [result.dataset.baseline]):
             return [(candidate, name) for candidate in whose]
     # A run that went wrong may lack a figure that it should have had.
-    if any(not each.scored for each in scorings(result)) or any(name.endswith("/error") for name in logged):
+    if any(not each.scored for each in verdicts_of(result)) or any(name.endswith("/error") for name in logged):
         return []
     known = [name for name, figure in result.metrics.items() if not isinstance(figure, str)]
     raise InputError(
@@ -55,13 +55,13 @@ def _targets(result: Result, key: str) -> list[tuple[str, str]]:
     )
 
 
-def _of_metric(scoring: Scoring, figure: str, limit: float) -> Iterator[Problem]:
-    if not scoring.scored:
+def _of_metric(verdicts: Verdicts, figure: str, limit: float) -> Iterator[Problem]:
+    if not verdicts.scored:
         return  # That fails the gate by itself.
-    scale, failed = scoring.record.scale, int(scoring.failed.sum())
+    scale, failed = verdicts.record.scale, int(verdicts.failed.sum())
     counting = f", counting {count(failed, 'failed row')} at the worst" if failed else ""
     if figure == "mean":
-        merits = scale.goodness(scoring.at_worst)
+        merits = scale.goodness(verdicts.at_worst)
         mean, least = float(np.nanmean(merits)), float(scale.goodness(np.array(limit)))
         if mean < least - _ROUNDING:
             if scale.best in (None, scale.high):
@@ -69,22 +69,22 @@ def _of_metric(scoring: Scoring, figure: str, limit: float) -> Iterator[Problem]
             else:
                 distance = f"{_beside(-mean, -least)} from its best score, {scale.best:g}, on average"
                 shortfall = f"is {distance}{counting}. The limit is {abs(least):g}"
-            yield [f"{scoring.title} {shortfall}.", *_worst_rows(scoring, scale.goodness(scoring.scores), least)]
-        elif failed and scoring.worst is None:
-            yield [f"{scoring.title} meets its minimum only without {count(failed, 'failed row')}. {GIVE_A_RANGE}"]
-    elif (passes := scoring.passes(figure)) is not None:
-        rate = float(np.nanmean(np.where(scoring.failed, 0, passes)))
+            yield [f"{verdicts.title} {shortfall}.", *_worst_rows(verdicts, scale.goodness(verdicts.scores), least)]
+        elif failed and verdicts.worst is None:
+            yield [f"{verdicts.title} meets its minimum only without {count(failed, 'failed row')}. {GIVE_A_RANGE}"]
+    elif (passes := verdicts.passes(figure)) is not None:
+        rate = float(np.nanmean(np.where(verdicts.failed, 0, passes)))
         if not rate >= limit - _ROUNDING:
-            merits = np.where(passes == 0, scale.goodness(scoring.scores), np.nan)
+            merits = np.where(passes == 0, scale.goodness(verdicts.scores), np.nan)
             yield [
-                f"{scoring.title} has a {figure} of {_beside(rate, limit)}{counting}, under the minimum of {limit:g}.",
-                *_worst_rows(scoring, merits, math.inf),
+                f"{verdicts.title} has a {figure} of {_beside(rate, limit)}{counting}, under the minimum of {limit:g}.",
+                *_worst_rows(verdicts, merits, math.inf),
             ]
     else:
-        yield from _of_run(scoring.result, scoring.candidate, f"{scoring.record.name}/{figure}", limit, [scoring])
+        yield from _of_run(verdicts.result, verdicts.candidate, f"{verdicts.record.name}/{figure}", limit, [verdicts])
 
 
-def _of_run(result: Result, candidate: str, name: str, limit: float, behind: list[Scoring]) -> Iterator[Problem]:
+def _of_run(result: Result, candidate: str, name: str, limit: float, behind: list[Verdicts]) -> Iterator[Problem]:
     """A figure that is no mean of rows, such as corpus BLEU. What failed rows would have made of it is unknown."""
     figures = result.figures.get(candidate, {})
     title = f"{name} of {candidate}" if len(result.dataset.candidates) > 1 else name
@@ -102,10 +102,10 @@ def _of_run(result: Result, candidate: str, name: str, limit: float, behind: lis
         yield [f"{title} meets its minimum only without {count(failed, 'failed row')}. Fix those, or gate on a mean."]
 
 
-def _worst_rows(scoring: Scoring, merits: Floats, below: float) -> list[str]:
+def _worst_rows(verdicts: Verdicts, merits: Floats, below: float) -> list[str]:
     rows = np.flatnonzero(merits < below)
     worst = rows[np.argsort(merits[rows], kind="stable")[:WORST_ROWS]]
-    return [scoring.show(row, f"scored {score(scoring.scores[row])}") for row in worst]
+    return [verdicts.show(row, f"scored {score(verdicts.scores[row])}") for row in worst]
 
 
 def _beside(figure: float, limit: float) -> str:

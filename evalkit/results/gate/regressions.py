@@ -1,7 +1,7 @@
 """A result against a baseline, row by row."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from evalkit.data.dataset import Positions
 from evalkit.render.numbers import count, percent, score
 from evalkit.results.comparison import compare
-from evalkit.results.gate.rows import GIVE_A_RANGE, WORST_ROWS, Problem, Scoring, name_row, scorings
+from evalkit.results.gate.rows import GIVE_A_RANGE, WORST_ROWS, Problem, Verdicts, name_row, verdicts_of
 from evalkit.results.pairing import Pairing, scores_of
 from evalkit.results.result import Result
 from evalkit.stats.intervals import ALPHA
@@ -20,10 +20,10 @@ from evalkit.stats.significance import holm
 
 _RENEW = "If that is intended, save a new baseline."
 
-_Sides = tuple[Scoring, Scoring, Pairing]
+_Sides = tuple[Verdicts, Verdicts, Pairing]
 
 
-def regressions(before: Result, after: Result) -> Iterator[Problem]:
+def regressions(before: Result, after: Result, minimums: Collection[str]) -> Iterator[Problem]:
     comparison = compare(before, _at_worst(after))  # It refuses results that have nothing in common.
     if before.stopped:
         yield ["The baseline is from a run that ended early, so it cannot vouch for every row. Save a complete one."]
@@ -31,20 +31,31 @@ def regressions(before: Result, after: Result) -> Iterator[Problem]:
     for changes in comparison.changes:
         name, (old, new) = changes.record.name, (next(iter(side.dataset.candidates)) for side in changes.sides)
         compared.append(
-            (Scoring(before, before.records[name], old), Scoring(after, after.records[name], new), changes.pairing)
+            (Verdicts(before, before.records[name], old), Verdicts(after, after.records[name], new), changes.pairing)
         )
     yield from _missing(before, after, compared)
     for sides, line in zip(compared, comparison.summary.to_dict("records"), strict=True):
         yield from _mean(sides, line)
     yield from _shares([sides for sides in compared if sides[0].record.signature == sides[1].record.signature])
     covered = {now.title for _, now, _ in compared}
-    for each in scorings(after):
+    for each in verdicts_of(after):
         if not each.record.scored:
-            unpaired = f"{each.title} gives its rows no score, so a drop in what it logs would pass. Set a minimum."
-            warnings.warn(unpaired, stacklevel=4)
+            yield from _logged(before, each, minimums)
         elif each.title not in covered:
             unseen = f"The baseline has no {each.title}, so a drop in it would pass. Save a new one."
             warnings.warn(unseen, stacklevel=4)
+
+
+def _logged(before: Result, now: Verdicts, minimums: Collection[str]) -> Iterator[Problem]:
+    """With no rows to pair, nothing says whether a figure moved for better, for worse or by chance."""
+    logged = now.result.logged(now.candidate)
+    then = before.logged(now.candidate if len(before.figures) > 1 else next(iter(before.figures), ""))
+    moved = [name for name, value in logged.items() if not isinstance(value, str) and value != then.get(name, value)]
+    if moved and not any(key.removeprefix(f"{now.candidate}/") in logged for key in minimums):
+        yield [
+            f"{now.title} gives its rows no score, so a change in what it logs cannot be tested. Set a minimum.",
+            *(f"{name} went from {then[name]} to {logged[name]}" for name in moved[:WORST_ROWS]),
+        ]
 
 
 def _missing(before: Result, after: Result, compared: list[_Sides]) -> Iterator[Problem]:
@@ -81,11 +92,11 @@ def _mean(sides: _Sides, line: Mapping[Hashable, Any]) -> Iterator[Problem]:
 
 def _at_worst(result: Result) -> Result:
     frame = result.table.copy(deep=False)
-    for scoring in scorings(result):
-        if scoring.failed.any():
-            scores = scores_of(replace(result.dataset, frame=frame), scoring.record.name).copy()
-            scores[scoring.rows] = scoring.at_worst
-            frame[f"{scoring.record.name}/score"] = scores
+    for verdicts in verdicts_of(result):
+        if verdicts.failed.any():
+            scores = scores_of(replace(result.dataset, frame=frame), verdicts.record.name).copy()
+            scores[verdicts.rows] = verdicts.at_worst
+            frame[f"{verdicts.record.name}/score"] = scores
     return replace(result, dataset=replace(result.dataset, frame=frame))
 
 
@@ -97,7 +108,7 @@ def _dropped(pairing: Pairing) -> Positions:
     return np.flatnonzero(pd.Series(ours).groupby(ours).cumcount().to_numpy() >= repeats[ours])
 
 
-def _newly_failed(then: Scoring, now: Scoring, pairing: Pairing) -> int:
+def _newly_failed(then: Verdicts, now: Verdicts, pairing: Pairing) -> int:
     before, after = pairing.means(then.failed.astype(float), now.failed.astype(float))
     return int((after > before).sum())
 

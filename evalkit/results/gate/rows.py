@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalkit.data.cells import as_text
 from evalkit.data.dataset import Dataset, Positions
+from evalkit.errors import excerpt
 from evalkit.results.pairing import scores_of
 from evalkit.results.record import MetricRecord
 from evalkit.stats.moments import Floats
@@ -25,7 +26,7 @@ GIVE_A_RANGE = "Its scale has no worst score to count them at: give it a score_r
 
 
 @dataclass(frozen=True, eq=False)
-class Scoring:
+class Verdicts:
     """What one metric made of one candidate's rows. Every array has a value per row of `rows`."""
 
     result: "Result"
@@ -86,8 +87,8 @@ class Scoring:
             return None
         guideline = figure.removeprefix("pass_rate/")
         checked = self.result.table[f"{self.record.name}/items"].iloc[self.rows]
-        verdicts = (next((it["passed"] for it in items or () if it["text"] == guideline), None) for items in checked)
-        return np.array(list(verdicts), float)
+        found = (next((it["passed"] for it in items or () if it["text"] == guideline), None) for items in checked)
+        return np.array(list(found), float)
 
     def show(self, row: int, scores: str) -> str:
         """A line on one of `rows`: where it is, its scores, what it said and why it scored so."""
@@ -102,12 +103,12 @@ class Scoring:
         return f"{name_row(dataset, position)}: {', '.join([scores, *texts])}. {excerpt(reason or '', 200)}".rstrip()
 
 
-def scorings(result: "Result") -> Iterator[Scoring]:
+def verdicts_of(result: "Result") -> Iterator[Verdicts]:
     """A pairwise metric's baseline has no scores of its own, so it is left out."""
     for record in result.records.values():
         for candidate in result.dataset.candidates:
             if not (record.pairwise and candidate == result.dataset.baseline):
-                yield Scoring(result, record, candidate)
+                yield Verdicts(result, record, candidate)
 
 
 def name_row(dataset: Dataset, position: int) -> str:
@@ -115,8 +116,3 @@ def name_row(dataset: Dataset, position: int) -> str:
     ids = [as_text(dataset.frame[column].iloc[position]) for column in dataset.ids]
     known = f" (id {excerpt(', '.join(filter(None, ids)), 60)})" if any(ids) else ""
     return f"row {dataset.frame.index[position]}{known}"
-
-
-def excerpt(text: str, limit: int) -> str:
-    words = " ".join(text[: limit * 4].split())
-    return words if len(words) <= limit else f"{words[: limit - 3]}..."

@@ -15,9 +15,10 @@ COMMIT = "c" * 40
 WEIGHTS = bytes(range(256)) * 100_000
 FILES = {"config.json": b"{}", "tokenizer.json": b"{ }", "model.safetensors": WEIGHTS}
 FETCH = """
-from evalkit.judges.local.source import Source
-print((Source.of("shop/model").fetch()[0] / "model.safetensors").stat().st_size)
+from evalkit.judges.local.repository import Repository
+print((Repository.of("shop/model").fetch()[0] / "model.safetensors").stat().st_size)
 """
+WATCH = f"{FETCH}from evalkit.judges import Local; print(Local().preparing)"
 
 
 class Hub(BaseHTTPRequestHandler):
@@ -65,10 +66,10 @@ def hub():
         server.shutdown()
 
 
-def fetch(port, home):
+def fetch(port, home, code=FETCH):
     env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     env |= {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HOME": str(home), "NO_PROXY": "127.0.0.1"}
-    return subprocess.run([sys.executable, "-c", FETCH], env=env, capture_output=True, text=True, check=False)
+    return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True, check=False)
 
 
 def test_an_interrupted_download_resumes_and_then_needs_no_network(hub, tmp_path):
@@ -84,6 +85,10 @@ def test_an_interrupted_download_resumes_and_then_needs_no_network(hub, tmp_path
 
     hub.RequestHandlerClass = None  # Any further request would fail.
     assert fetch(hub.server_port, tmp_path).stdout.strip() == str(len(WEIGHTS))
+
+
+def test_a_download_tells_the_progress_display_how_far_it_is(hub, tmp_path):
+    assert "downloading shop/model, 0.0 of 0.0 GB" in fetch(hub.server_port, tmp_path, WATCH).stdout
 
 
 def test_damaged_weights_are_never_kept(hub, tmp_path):

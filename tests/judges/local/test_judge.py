@@ -13,7 +13,7 @@ from evalkit.errors import InputError
 from evalkit.judges import Local, resolve_judge
 from evalkit.judges.gateway import Gateway
 from evalkit.judges.local.english import is_foreign
-from evalkit.judges.local.source import Source
+from evalkit.judges.local.repository import Repository
 from evalkit.judges.loop import finish
 from evalkit.judges.questions import Choose, Generate
 
@@ -80,6 +80,14 @@ def test_support_in_other_words_is_found_at_the_end_of_a_long_context():
     context = " ".join(f"Shelf {n} holds a box of spare spokes for the workshop." for n in range(48))
     rows = [{"context": f"{context} Dogs are forbidden indoors.", "response": "A dog may not come inside."}]
     assert run(rows, "grounding", "local")[1].score[0] == 1
+
+
+def test_an_agents_own_earlier_words_are_no_source():
+    def row(speaker):
+        history = [{"role": "user", "content": "Hello."}, {"role": speaker, "content": "Flight 12 leaves at noon."}]
+        return {"history": history, "prompt": "When was it again?", "response": "Flight 12 leaves at noon."}
+
+    assert list(run([row("tool"), row("assistant")], "hallucination", "local")[1].score) == [1, 0]
 
 
 def test_a_bare_answer_is_read_with_its_question():
@@ -162,7 +170,7 @@ def test_generation_follows_its_settings():
 
 
 def test_a_folder_is_a_model_and_its_path_stays_private():
-    folder, _ = Source.of(MODEL).fetch()
+    folder, _ = Repository.of(MODEL).fetch()
     assert Local(folder).name == f"local/{folder.name}"
     with pytest.raises(InputError, match="neither a hub id"):
         Local(folder / "absent")

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from evalkit.judges.local import record
+from evalkit.judges.local import defaults
 from evalkit.judges.local.models import chat_model, entailment_model
-from evalkit.judges.local.source import Source
+from evalkit.judges.local.repository import Repository
 
-SMALL = Source("HuggingFaceTB/SmolLM2-135M-Instruct")
+SMALL = Repository("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def chat_ids(model, text):
@@ -42,7 +42,7 @@ def test_chat_probabilities_match_transformers(text, length, expected):
     ids=["near", "far"],
 )
 def test_entailment_logits_match_transformers(premise, claim, expected):
-    model = entailment_model(record.ENTAILMENT)
+    model = entailment_model(defaults.ENTAILMENT)
     ids = model.vocabulary.tokenizer.encode(f"The shop opens at nine.{premise}", claim).ids
     assert model.classify(ids) == pytest.approx(expected, abs=0.3)
 
@@ -68,8 +68,8 @@ def test_control_tokens_in_text_stay_text():
 
 def test_the_pytorch_runtime_agrees():
     pytest.importorskip("transformers")
-    from evalkit.judges.local.pytorch import Chat
+    from evalkit.judges.local.pytorch import CausalModel
 
     model = chat_model(SMALL)
     prompts = [chat_ids(model, f"What is the capital of {country}?") for country in ("Spain", "France")]
-    assert softmax(Chat(SMALL.fetch()[0], None).next_logits(prompts)[1])[504] == pytest.approx(0.831, abs=0.002)
+    assert softmax(CausalModel(SMALL.fetch()[0], None).next_logits(prompts)[1])[504] == pytest.approx(0.831, abs=0.002)

@@ -9,6 +9,7 @@ from evalkit.errors import InputError
 from evalkit.evaluator.job import Failed, RowT, Step, T
 from evalkit.evaluator.options import Options
 from evalkit.evaluator.run import drive
+from evalkit.evaluator.scoring import as_verdicts
 from evalkit.judges import resolve_judge
 from evalkit.judges.gateway import Gateway
 from evalkit.judges.usage import Usage
@@ -17,7 +18,7 @@ from evalkit.metrics.verdict import Verdict
 from evalkit.stats.moments import Floats
 
 
-class Trials:
+class Rounds:
     """Each round may need the answers of the last. One that cannot start fails its rows, and keeps earlier work."""
 
     def __init__(self, options: Options) -> None:
@@ -30,13 +31,8 @@ class Trials:
     def run(self, rows: Sequence[RowT], step: Step[RowT, T], *, fresh: bool = False) -> list[T | Failed]:
         """`fresh` draws new votes, where the cache would repeat those of an earlier round."""
         if self.stopped or not rows:
-            return [Failed(f"Not reached. {self.stopped}")] * len(rows)
-        calls, cost = self.options.max_calls, self.options.max_cost
-        options = self.options.replace(
-            max_calls=calls and max(calls - self.usage.calls, 0),
-            max_cost=cost and max(cost - (self.usage.cost or 0), 0),
-            replicate=self.options.replicate + fresh,
-        )
+            return [Failed.unreached(self.stopped)] * len(rows)
+        options = self.options.after(self.usage).replace(replicate=self.options.replicate + fresh)
         try:
             run = drive(rows, step, options)
         except InputError:
@@ -50,8 +46,7 @@ class Trials:
         return driven.outcomes
 
     def verdicts(self, cases: Sequence[tuple[JudgedMetric, Row]], *, fresh: bool = False) -> list[Verdict]:
-        outcomes = self.run(cases, _score, fresh=fresh)
-        return [Verdict(error=each.error) if isinstance(each, Failed) else each for each in outcomes]
+        return as_verdicts(self.run(cases, _score, fresh=fresh))
 
 
 def scores(verdicts: Sequence[Verdict]) -> Floats:

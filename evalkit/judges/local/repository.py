@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.errors import InputError, JudgeError
-from evalkit.judges.local.worker import stop_if_cancelled
+from evalkit.judges.local.worker import prepare, stop_if_cancelled
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SMALL_FILES = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"]
@@ -17,7 +17,7 @@ _SMALL_FILES += ["chat_template.jinja", "model.safetensors.index.json"]
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class Repository:
     """A model, named but not yet fetched."""
 
     name: str
@@ -26,7 +26,7 @@ class Source:
     path: Path | None = None
 
     @classmethod
-    def of(cls, model: str) -> "Source":
+    def of(cls, model: str) -> "Repository":
         path = Path(model).expanduser()
         if (path / "config.json").is_file():
             files = sorted((each.name, each.stat().st_size, each.stat().st_mtime_ns) for each in path.iterdir())
@@ -80,11 +80,12 @@ class Source:
         announce(f"Downloading {self.name} ({size / 1e9:.1f} GB), once. Your data stays on this machine.")
         for name, url in urls.items():
             target, part, fact = folder / name, folder.parent.parent / f"{folder.name}-{name}.part", facts[name]
+            before = sum(facts[each].size or 0 for each in names[: names.index(name)])
             with FileLock(part.with_suffix(".lock")):
                 if target.exists():
                     continue
                 with part.open("ab") as file:
-                    sink: Any = _Interruptible(file)
+                    sink: Any = _Sink(file, self.name, before, size)
                     sizes = {"resume_size": file.tell(), "expected_size": fact.size}
                     http_get(url, sink, headers=build_hf_headers(), displayed_filename=name, **sizes)  # type: ignore[arg-type]
                 with part.open("rb") as file:
@@ -95,13 +96,17 @@ class Source:
                 part.replace(target)
 
 
-class _Interruptible:
-    def __init__(self, file: Any) -> None:
-        self._file = file
+class _Sink:
+    """A file being downloaded, which reports how far the whole model is and can be interrupted."""
+
+    def __init__(self, file: Any, model: str, before: int, size: int) -> None:
+        self._file, self._model, self._before, self._size = file, model, before, size
 
     def write(self, chunk: bytes) -> None:
         stop_if_cancelled()
         self._file.write(chunk)
+        done = self._before + self._file.tell()
+        prepare(f"downloading {self._model}, {done / 1e9:.1f} of {self._size / 1e9:.1f} GB")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._file, name)

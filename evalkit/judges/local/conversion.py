@@ -16,7 +16,7 @@ from scipy.linalg import hadamard
 from evalkit.files import replacing
 from evalkit.judges.local.worker import stop_if_cancelled
 
-Floats = NDArray[np.float32]
+Floats32 = NDArray[np.float32]
 
 # A few activations in a transformer are hundreds of times larger than the rest, and rounding to 8 bits would flatten
 # the rest to zero. Rotating each block of features spreads them out (QuaRot, Ashkboos et al. 2024); the weights get
@@ -37,7 +37,7 @@ class Checkpoint:
     def __contains__(self, name: str) -> bool:
         return name in self._files
 
-    def __getitem__(self, name: str) -> Floats:
+    def __getitem__(self, name: str) -> Floats32:
         stop_if_cancelled()
         # numpy knows bfloat16 because importing onnx registers it.
         return np.asarray(_open(self._files[name]).get_tensor(name), dtype=np.float32)
@@ -47,7 +47,7 @@ def _open(path: Path) -> Any:
     return safe_open(path, "numpy")  # type: ignore[no-untyped-call, unused-ignore]
 
 
-class Graph:
+class OnnxGraph:
     """An ONNX graph under construction. Values are named by strings, and weights go straight to disk."""
 
     def __init__(self, weights: BinaryIO, location: str) -> None:
@@ -72,7 +72,7 @@ class Graph:
     def output(self, value: str) -> None:
         self._outputs.append(helper.make_empty_tensor_value_info(value))
 
-    def embed(self, table: Floats, ids: str) -> str:
+    def embed(self, table: Floats32, ids: str) -> str:
         return self("Cast", self("Gather", table.astype(np.float16), ids), to=TensorProto.FLOAT)
 
     def quantise(self, x: str, width: int) -> Callable[..., str]:
@@ -84,7 +84,7 @@ class Graph:
         peak = self("Max", self("ReduceMax", self("Abs", x), [-1]), 1e-12)
         rounded = self("QuantizeLinear", self("Div", x, peak), 1 / 127, np.uint8(128))
 
-        def linear(weight: Floats, bias: Floats | None = None) -> str:
+        def linear(weight: Floats32, bias: Floats32 | None = None) -> str:
             rotated = (weight.reshape(-1, BLOCK) @ ROTATION).reshape(weight.shape)
             step = np.maximum(np.abs(rotated).max(axis=1), 1e-12) / WEIGHT_LEVELS
             levels = np.rint(rotated / step[:, None]).astype(np.int8).T
@@ -117,11 +117,11 @@ class Graph:
         return name
 
 
-def convert(build: Callable[[Graph, Checkpoint], None], folder: Path, target: Path) -> None:
+def convert(build: Callable[[OnnxGraph, Checkpoint], None], folder: Path, target: Path) -> None:
     """Write the graph that `build` describes. `target` appears last, so if it exists it is whole."""
     weights = target.with_suffix(".weights")
     with replacing(weights) as draft, draft.open("wb") as file:
-        graph = Graph(file, weights.name)
+        graph = OnnxGraph(file, weights.name)
         build(graph, Checkpoint(folder))
     with replacing(target) as draft:
         draft.write_bytes(graph.model())

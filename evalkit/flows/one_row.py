@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FlowTest:
     """What `flow.test` gives. It displays as a table of the nodes."""
 
     inputs: Mapping[str, Any]
@@ -40,10 +40,10 @@ class Trial:
         nodes = {name: repr(value) if value is None else value for name, value in self.nodes.items()}
         parts = {"Inputs": self.inputs, "Nodes": nodes | dict.fromkeys(self.skipped), "Logged": self.metrics}
         lines = [(name, part, as_text(value)) for part, values in parts.items() for name, value in values.items()]
-        return render("flow_trial.html", lines=lines, error=self.error)
+        return render("flow_test.html", lines=lines, error=self.error)
 
 
-def try_row(graph: Graph, row: Mapping[str, Any], options: Options) -> Trial:
+def try_row(graph: Graph, row: Mapping[str, Any], options: Options) -> FlowTest:
     defaults = {name: each.default for name, each in graph.inputs.items() if not each.required}
     for name in graph.inputs.keys() - row.keys():
         if hint := did_you_mean(name, row.keys() - graph.inputs.keys()):
@@ -63,7 +63,7 @@ def try_row(graph: Graph, row: Mapping[str, Any], options: Options) -> Trial:
         line.error, kept = kept.error, None
     metrics, aggregated = aggregate(graph, [kept.gathered]) if kept else ({}, {})
     ran, names = line.values | aggregated, [node.name for stage in graph.stages for node in stage]
-    return Trial(
+    return FlowTest(
         line.inputs,
         {name: ran[name] for name in names if name in ran},
         [name for name in names if name not in ran],

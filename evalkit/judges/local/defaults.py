@@ -6,13 +6,11 @@ The fits were chosen on `benchmarks/agreement.py --half tune`. The figures are f
 import math
 from dataclasses import dataclass
 
-from evalkit.judges.local.source import Source
+from evalkit.judges.local.repository import Repository
 from evalkit.judges.questions import Kind
 
-CHAT = Source("ibm-granite/granite-3.3-2b-instruct", "707f574c62054322f6b5b04b6d075f0a8f05e0f0")
-ENTAILMENT = Source(
-    "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli", "b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7"
-)
+CHAT = Repository("ibm-granite/granite-3.3-2b-instruct", "707f574c62054322f6b5b04b6d075f0a8f05e0f0")
+ENTAILMENT = Repository("MoritzLaurer/deberta-v3-large-zeroshot-v2.0", "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +24,7 @@ class Fit:
         return (1 + math.tanh((log_odds - self.even) / self.temperature / 2)) / 2
 
 
-ENTAILMENT_FIT = Fit(3.0, 2.5)
+ENTAILMENT_FIT = Fit(1.5)
 CHAT_FITS: dict[Kind, Fit] = {
     "pairwise": Fit(2.0),
     "checklist": Fit(2.0, -2.0),
