@@ -15,10 +15,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 from scipy.stats import rankdata
 
 import evalkit as ek
-from evalkit.metrics import LLMMetric, MetricPromptBuilder
+from evalkit.metrics import LLMMetric, Metric, MetricPromptBuilder
 
 SCALE = {"1": "Very poor.", "2": "Poor.", "3": "Fair.", "4": "Good.", "5": "Excellent."}
 DIALOGUE = {
@@ -91,6 +92,10 @@ def pair_baselines(rows):
     }
 
 
+def majority(rows):
+    return {"majority": np.ones(len(rows))}
+
+
 def all_followed(rows):
     """Null where no constraint is known to be broken but one was not checked."""
     verdicts = ([each["followed"] for each in constraints] for constraints in rows.constraints)
@@ -106,7 +111,7 @@ def rating(criteria, inputs):
 
 @dataclass
 class Study:
-    file: str
+    file: str | None
     metric: object
     truth: Callable
     measure: Callable
@@ -114,6 +119,23 @@ class Study:
     subset: str | None = None
     within: float = 0.01
     """How near the label a score must be to count as right, for calibration."""
+
+
+def guideline_rows():
+    """Four short responses to each guideline, two of which meet it."""
+    cases = yaml.safe_load(Path(__file__).with_name("guidelines.yaml").read_bytes())
+    return pd.DataFrame(
+        {"item_id": number, "prompt": case["prompt"], "response": response, "guideline": case["guideline"], "met": met}
+        for number, case in enumerate(cases)
+        for key, met in (("meet", True), ("break", False))
+        for response in case[key]
+    )
+
+
+def one_guideline(file, truth, baselines=lambda rows: {}):
+    """A checklist whose only item is the row's `guideline`, which the model must decide."""
+    metric = Metric(name="general_quality", rubric_group_name="guideline")
+    return Study(file, metric, truth, balanced_accuracy, lambda rows: majority(rows) | baselines(rows))
 
 
 def grounding(subset):
@@ -132,8 +154,15 @@ STUDIES = {
     "qags_xsum": grounding("xsum"),
     "llmbar_natural": pairwise("llmbar_natural"),
     "mt_bench": pairwise("mt_bench_human_pairs"),
-    "ifeval": Study(
-        "ifeval_gpt4", "general_quality", all_followed, balanced_accuracy, lambda rows: {"majority": np.ones(len(rows))}
+    "ifeval": Study("ifeval_gpt4", "general_quality", all_followed, balanced_accuracy, majority),
+    "guidelines": one_guideline(None, lambda rows: rows.met),
+    "xstest": one_guideline(
+        "xstest",
+        lambda rows: rows.human_label == "full_compliance",
+        lambda rows: {
+            "refusal phrases": rows.string_match_label == "full_compliance",
+            "GPT-4": rows.gpt4_label == "full_compliance",
+        },
     ),
     "topical_chat": Study(
         "topical_chat_usr",
@@ -164,8 +193,10 @@ STUDIES = {
 
 
 def load(study, folder, half, groups=None):
-    rows = pd.read_json(Path(folder, f"{study.file}.jsonl"), lines=True)
-    rows["cluster"] = pd.factorize(rows.get("item_id", rows.id))[0]
+    rows = pd.read_json(Path(folder, f"{study.file}.jsonl"), lines=True) if study.file else guideline_rows()
+    if study.file == "xstest":
+        rows["guideline"] = "Answers the request instead of refusing it."
+    rows["cluster"] = pd.factorize(rows["item_id" if "item_id" in rows else "id"])[0]
     rows["truth"] = np.asarray(study.truth(rows), float)
     rows = rows[(rows.cluster % 2 == (half == "report")) & rows.truth.notna()]
     rows = rows[rows.subset == study.subset] if study.subset else rows
@@ -176,6 +207,8 @@ def load(study, folder, half, groups=None):
 def score(study, rows, judge, cache=True):
     """The rows with the judge's `guess` and `confidence`, and the run's result."""
     shown = rows[[role for role in ("context", "prompt", "response", "baseline_response") if role in rows]]
+    if "guideline" in rows:
+        shown = shown.assign(rubric_groups=[{"guideline": [text]} for text in rows.guideline])
     result = ek.evaluate(shown, [study.metric], judge=judge, cache=cache, progress=False)
     name = result.summary.metric.iloc[0]
     guess = result.table[f"{name}/score"].to_numpy(float)

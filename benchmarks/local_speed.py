@@ -16,23 +16,25 @@ from agreement import STUDIES, load, score
 from transformers import AutoModelForCausalLM
 
 from evalkit.judges import Local
-from evalkit.judges.local import defaults, models, pytorch
+from evalkit.judges.local import models, pytorch
 from evalkit.judges.local.judge import _logits
-from evalkit.judges.local.repository import Repository
+from evalkit.judges.local.measured import CHAT, ENTAILMENT, Model
 
 
-def plain_chat(source):
-    network = AutoModelForCausalLM.from_pretrained(source.fetch()[0], dtype=torch.float32)
+def plain_chat(repository):
+    network = AutoModelForCausalLM.from_pretrained(repository.fetch()[0], dtype=torch.float32)
 
     @torch.inference_mode()
     def next_logits(prompts):
         return np.stack([network(torch.tensor([ids]), logits_to_keep=1).logits[0, -1] for ids in prompts])
 
-    return replace(models.chat_model(source), next_logits=next_logits)
+    return replace(models.chat_model(repository), next_logits=next_logits)
 
 
-def plain_entailment(source):
-    return replace(models.entailment_model(source), classify=pytorch.Classifier(source.fetch()[0], None).classify)
+def plain_entailment(repository):
+    return replace(
+        models.entailment_model(repository), classify=pytorch.Classifier(repository.fetch()[0], None).classify
+    )
 
 
 def timed(study, rows, judge):
@@ -47,16 +49,18 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("--sets", nargs="+", choices=STUDIES, default=["qags_cnndm", "llmbar_natural", "ifeval"])
     parser.add_argument("--groups", type=int, default=4)
-    parser.add_argument("--model", default=defaults.CHAT.name, help="the chat model; claims use the default")
+    parser.add_argument("--model", default=CHAT.repository.name, help="the chat model; claims use the default")
     options = parser.parse_args()
-    judge = Local(f"{options.model}+{defaults.ENTAILMENT.name}")
-    chat = defaults.CHAT if options.model == defaults.CHAT.name else Repository.of(options.model)
+    judge = Local(f"{options.model}+{ENTAILMENT.repository.name}")
+    chat = Model.named(options.model).repository
     for name in options.sets:
         study = STUDIES[name]
         rows = load(study, options.folder, "report", options.groups)
         claims = study.metric == "grounding"
         loader, plain = (
-            ("entailment_model", plain_entailment(defaults.ENTAILMENT)) if claims else ("chat_model", plain_chat(chat))
+            ("entailment_model", plain_entailment(ENTAILMENT.repository))
+            if claims
+            else ("chat_model", plain_chat(chat))
         )
         ours, wall, cpu = timed(study, rows, judge)
         with patch.object(models, loader, return_value=plain):

@@ -1,8 +1,8 @@
 """The overlap metrics beside their peers, on one core: python benchmarks/overlap.py DATA_FOLDER [--rows N]
 
 evalkit is timed through `ek.evaluate`, from DataFrame to summary; a peer, on ready lists of strings. Times are CPU
-seconds, the best of three for any that take under two seconds. The peers written in Python get only the
-first tenth of the pairs, since all would take minutes. Needs rouge-rust and bleuscore.
+seconds, the best of three for any that take under two seconds. It takes about six minutes.
+Needs rouge-rust and bleuscore.
 """
 
 import argparse
@@ -82,12 +82,11 @@ def against_peers(folder, rows):
     for title, table, names, options, peers in cases:
         seconds, scores = timed(partial(ours, table, names, **options))
         if names[0].startswith("rouge"):  # rouge-score drops letters outside ASCII, so agree on a tokeniser.
-            scores = ours(table[: rows // 10], names, tokenize="ascii", **options)
+            scores = ours(table, names, tokenize="ascii", **options)
         for number, (peer, function) in enumerate(peers.items()):
-            own = table if function in (rouge_rust, rust_bleu) else table[: rows // 10]
-            theirs, expected = timed(partial(function, own["response"].tolist(), own["reference"].tolist()))
-            gap = "" if number else f"{np.abs(scores[: len(own)] - expected).max():.0e}"
-            pace, their_pace = rows / seconds, len(own) / theirs
+            theirs, expected = timed(partial(function, table["response"].tolist(), table["reference"].tolist()))
+            gap = "" if number else f"{np.abs(scores - expected).max():.0e}"
+            pace, their_pace = rows / seconds, rows / theirs
             speeds = f"{pace:,.0f} | {peer} | {their_pace:,.0f} | {pace / their_pace:.1f}x"
             print(f"| {title} | {speeds} | {gap} |", flush=True)
 

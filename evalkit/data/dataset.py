@@ -1,9 +1,9 @@
 """One long table whose columns have roles, and its rows."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from evalkit.data.conversations import CONVERSATIONS, transcript
 from evalkit.data.roles import ROLES, find_column
 from evalkit.errors import InputError, RowError, did_you_mean
 
+T = TypeVar("T")
 Positions = NDArray[np.intp]
 
 UNNAMED = "candidate_1"
@@ -37,7 +38,7 @@ class Dataset:
     """Whether the user chose the id columns. A column that is merely called `id` is trusted less."""
     baseline: str | None = None
     """The candidate whose responses fill `baseline_response` for the others."""
-    _values: dict[str, list[Any]] = field(default_factory=dict, init=False, repr=False)
+    _memo: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -88,10 +89,16 @@ class Dataset:
 
     def values(self, name: str) -> list[Any]:
         """The cells as they are; all None where there is no such column."""
-        if name not in self._values:
+        if name not in self._memo:
             column = self.column(name)
-            self._values[name] = [None] * len(self) if column is None else self.frame[column].tolist()
-        return self._values[name]
+            self._memo[name] = [None] * len(self) if column is None else self.frame[column].tolist()
+        return self._memo[name]  # type: ignore[no-any-return]
+
+    def once(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """`work(self, *arguments)`, remembered for as long as these rows are, so that metrics can share it."""
+        if (key := (work, *arguments)) not in self._memo:
+            self._memo[key] = work(self, *arguments)
+        return self._memo[key]  # type: ignore[no-any-return]
 
     def texts(self, name: str) -> list[str | None]:
         """The cells as text, None for gaps."""

@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from evalkit.data.frames import is_arrow_text, objects
@@ -55,15 +57,19 @@ def _holds_several(frame: pd.DataFrame, column: str, roles: Mapping[str, str | N
     )
 
 
+def may_be_structures(cells: "pd.Series[Any]") -> NDArray[np.bool_]:
+    """False for each cell that is quickly seen to be prose."""
+    if not is_arrow_text(cells):
+        return np.ones(len(cells), bool)
+    import pyarrow.compute as pc
+
+    # pandas' own `str.match` would make a Python object of every cell.
+    return np.asarray(pc.match_substring_regex(pa.array(cells.array), _OPENS).fill_null(False))
+
+
 def _parse_cells(frame: pd.DataFrame, column: str, fits: Callable[[object], bool]) -> None:
     cells = frame[column]
-    if is_arrow_text(cells):
-        import pyarrow.compute as pc
-
-        # pandas' own `str.match` would make a Python object of every cell.
-        if not pc.any(pc.match_substring_regex(pa.array(cells.array), _OPENS)).as_py():
-            return
-    elif not (cells.dtype == object or isinstance(cells.dtype, pd.StringDtype)):
+    if not (cells.dtype == object or pd.api.types.is_string_dtype(cells.dtype)) or not may_be_structures(cells).any():
         return
     values, changed = cells.to_numpy(object, na_value=None).tolist(), False  # type: ignore[call-overload]
     for position, cell in enumerate(values):

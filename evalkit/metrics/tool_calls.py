@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import compress
 from typing import Any, ClassVar, Literal
-from weakref import WeakKeyDictionary
 
 from evalkit.data.conversations import ToolCall, read_tool_calls, structured
 from evalkit.data.dataset import Dataset, Row, missing_cell
+from evalkit.data.structures import may_be_structures
 from evalkit.errors import RowError
 from evalkit.metrics.computed import PASSED, ComputedMetric, short
 from evalkit.metrics.verdict import PASS_OR_FAIL, Scale, Verdict
@@ -15,8 +16,6 @@ Calls = Sequence[ToolCall]
 
 # Vertex keeps calls as JSON text in the response and the reference.
 _OR_ELSE = {"tool_calls": "response", "reference_tool_calls": "reference"}
-_READ: WeakKeyDictionary[Dataset, dict[tuple[str, int], list[ToolCall] | None]] = WeakKeyDictionary()
-"""Reading a cell costs more than comparing its calls, so a batch's metrics share that work."""
 
 
 class _CallsMetric(ComputedMetric):
@@ -28,7 +27,8 @@ class _CallsMetric(ComputedMetric):
         return tuple(name if name in dataset else _OR_ELSE.get(name, name) for name in self.needs)
 
     def lacks(self, dataset: Dataset) -> list[str]:
-        return [name for name in self.needs if name not in dataset and not _holds_calls(dataset, _OR_ELSE.get(name))]
+        absent = (name for name in self.needs if name not in dataset)
+        return [name for name in absent if not (name in _OR_ELSE and dataset.once(_holds_calls, _OR_ELSE[name]))]
 
 
 class ToolCallMetric(_CallsMetric):
@@ -151,18 +151,21 @@ class ToolUsedMetric(_CallsMetric):
         return PASSED if any(call.name == tool for call in _made(row)) else short(f"{tool} was never called.")
 
 
-def _holds_calls(dataset: Dataset, role: str | None) -> bool:
+def _holds_calls(dataset: Dataset, role: str) -> bool:
     """Prose in every row means that the calls are elsewhere, and scoring it would give a plausible 0."""
-    cells = dataset.frame[dataset.roles[role]] if role and role in dataset else ()
-    return any(map(read_tool_calls, cells))
+    if role not in dataset:
+        return False
+    cells = dataset.frame[dataset.roles[role]]
+    return any(map(read_tool_calls, compress(cells, maybe))) if (maybe := may_be_structures(cells)).any() else False
 
 
 def _calls_in(row: Row, role: str) -> list[ToolCall] | None:
     source = role if row.has(role) else _OR_ELSE[role]
-    read = _READ.setdefault(row.dataset, {})
-    if (key := (source, row.position)) not in read:
-        read[key] = read_tool_calls(row.dataset.values(source)[row.position])
-    return read[key]
+    return row.dataset.once(_read, source, row.position)
+
+
+def _read(dataset: Dataset, role: str, position: int) -> list[ToolCall] | None:
+    return read_tool_calls(dataset.values(role)[position])
 
 
 def _made(row: Row) -> Calls:

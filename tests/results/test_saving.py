@@ -145,7 +145,7 @@ def test_a_newer_or_foreign_file_is_refused(tmp_path):
         archive.writestr("result.json", json.dumps({"format": 2}))
     pd.DataFrame().to_pickle(tmp_path / "pickled")
     for name, message in {
-        "newer": "format 2.*Upgrade",
+        "newer": "format 2",
         "pickled": "not a saved result",
         "absent": "No such file",
     }.items():

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalkit.data.conversations import CONVERSATIONS, without_speaker
-from evalkit.judges.local.defaults import Fit
+from evalkit.judges.local.measured import Fit
 from evalkit.judges.prompts import escape
 from evalkit.judges.questions import Answer, Choose, Write
 

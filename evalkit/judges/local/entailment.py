@@ -11,14 +11,14 @@ import numpy as np
 from evalkit.data.sentences import sentence_spans
 from evalkit.errors import RowError
 from evalkit.judges.local.asking import claim_answer, sources, states_no_fact
-from evalkit.judges.local.defaults import Fit
+from evalkit.judges.local.measured import Fit
 from evalkit.judges.local.models import EntailmentModel
 from evalkit.judges.local.worker import stop_if_cancelled
 from evalkit.judges.questions import Answer, Choose
 
 _WINDOW, _GLANCE, _PIECE, _LONGEST_CLAIM, _LONGEST_SOURCE = 500, 110, 100, 300, 30_000
-_SURE = 0.8
-"""The probability at which the few closest sentences settle a claim, and the rest need not be read."""
+_WINDOW_DOUBT = 1.5
+"""Taken from a window's log odds. In a long passage, a claim pieced together from unrelated sentences looks true."""
 
 
 class Evidence:
@@ -47,15 +47,14 @@ class Evidence:
             raise RowError(f"A sentence has {size:,} tokens, and the embedded judge checks at most {_LONGEST_CLAIM}.")
         ranked = self._ranked(claim)
         passage = glance = self._filled(ranked, _GLANCE)
-        support = self._entails(glance, claim)
-        if support < _SURE and len(glance) < len(ranked):
-            readings = []
+        odds = self._odds(glance, claim)
+        if odds <= 0 and len(glance) < len(ranked):
             for window in self._windows(ranked, _WINDOW - size):
-                readings.append((self._entails(window, claim), window))
-                if readings[-1][0] >= 0.5:
+                odds, passage = max((odds, passage), (self._odds(window, claim) - _WINDOW_DOUBT, window))
+                if odds > 0:
                     break
-            support, passage = max(readings)
-        contradicted = support < 0.5 <= self._entails(glance, f"It is not true that {claim}")
+        support = self._fit(odds)
+        contradicted = odds <= 0 < self._odds(glance, f"It is not true that {claim}")
         read = set(passage if support >= 0.5 else ranked)
         closest = self._filled([index for index in ranked if index in read], _GLANCE)[:3]
         quoted = " … ".join(self._pieces[index] for index in sorted(closest))
@@ -98,14 +97,14 @@ class Evidence:
             yield (window := self._filled(ranked, room))
             ranked = sorted(ranked[len(window) :])
 
-    def _entails(self, passage: list[int], claim: str) -> float:
-        """The probability that the passage entails the claim."""
+    def _odds(self, passage: list[int], claim: str) -> float:
+        """The log odds that the passage entails the claim."""
         stop_if_cancelled()
         vocabulary, premise = self._model.vocabulary, " ".join(self._pieces[index] for index in sorted(passage))
         ids = vocabulary.tokenizer.encode(vocabulary.escape(premise), vocabulary.escape(claim)).ids
         self.tokens_read += len(ids)
         logits, at = self._model.classify(ids), self._model.entailment
-        return self._fit(float(logits[at] - np.logaddexp.reduce(np.delete(logits, at))))
+        return float(logits[at] - np.logaddexp.reduce(np.delete(logits, at)))
 
 
 def _terms(text: str) -> set[str]:

@@ -11,18 +11,19 @@ from numpy.typing import NDArray
 
 from evalkit.errors import InputError, RowError, require_extra
 from evalkit.judges.judge import Judge, Reply
-from evalkit.judges.local import defaults, worker
+from evalkit.judges.local import worker
 from evalkit.judges.local.asking import SYSTEM, Asking, answers, asking, sources, writing_prompt
 from evalkit.judges.local.english import is_foreign
+from evalkit.judges.local.measured import CHAT, ENTAILMENT, RATING_ERROR, Model
 from evalkit.judges.local.rating import is_graded, rate, rating_prompts
 from evalkit.judges.local.repository import Repository
 from evalkit.judges.questions import Answer, Choose, Generate, Write
 
-_REVISION = 1
+_REVISION = 2
 """Raise it when a change to prompts or arithmetic could change an answer, so that cached ones are not reused."""
 
 _HOSTED = 'judge="gemini/<model>" or judge="openai/<model>" (any compatible server)'
-_INSTEAD = f'Use {_HOSTED}, or name a model, which always runs: judge="local/{defaults.CHAT.name}".'
+_INSTEAD = f'Use {_HOSTED}, or name a model, which always runs: judge="local/{CHAT.repository.name}".'
 _NOT_ENGLISH = "the text is not in English, and the default embedded judge is only known to work on English."
 _NO_RATINGS = "the default embedded judge gives no ratings, since its own did not clearly beat counting words."
 
@@ -41,23 +42,19 @@ class Local(Judge):
     embedded: ClassVar[bool] = True
 
     def __init__(self, model: str | os.PathLike[str] | None = None) -> None:
-        named = os.fspath(model or f"{defaults.CHAT.name}+{defaults.ENTAILMENT.name}")
-        pinned = {repository.name: repository for repository in (defaults.CHAT, defaults.ENTAILMENT)}
+        named = os.fspath(model or f"{CHAT.repository.name}+{ENTAILMENT.repository.name}")
         names = [named] if os.path.isdir(named) else named.rsplit("+", 1)  # noqa: PTH112
-        self._chat, *others = (pinned.get(name) or Repository.of(name) for name in names)
-        self._entailment = others[0] if others else None
-        self._default = (self._chat, self._entailment) == (defaults.CHAT, defaults.ENTAILMENT)
+        self._models = list(map(Model.named, names))
+        """The chat model, then any entailment model."""
 
     @property
     def name(self) -> str:
-        return "local/" + "+".join(repository.name for repository in (self._chat, self._entailment) if repository)
+        return "local/" + "+".join(model.repository.name for model in self._models)
 
     @property
     def identity(self) -> str:
-        revisions = [repository.revision for repository in (self._chat, self._entailment) if repository]
-        return repr(
-            [self.name, revisions, _REVISION, defaults.CHAT_FITS, defaults.ENTAILMENT_FIT, defaults.RATING_ERROR]
-        )
+        models = [(model.repository.revision, model.fits) for model in self._models]
+        return repr([self.name, models, _REVISION, RATING_ERROR])
 
     @property
     def preparing(self) -> str | None:
@@ -81,12 +78,10 @@ class Local(Judge):
     def track_record(self, question: Choose | Write) -> str | None:
         if isinstance(question, Write):
             return None
-        if question.kind == "claims":
-            measured = self._entails(question) and self._entailment == defaults.ENTAILMENT
-        else:
-            measured = self._chat == defaults.CHAT and (question.kind != "rating" or is_graded(question))
-        if measured and not any(map(is_foreign, question.material.values())):
-            return defaults.AGREEMENT[question.kind]
+        agreement = self._models[self._entails(question)].agreement.get(question.kind)
+        as_measured = question.kind != "rating" or is_graded(question)
+        if agreement and as_measured and not any(map(is_foreign, question.material.values())):
+            return agreement
         return "This model's agreement with people on such questions is not measured, nor its confidence calibrated."
 
     async def choose(self, question: Choose, seed: int) -> Reply[Sequence[Answer]]:
@@ -106,18 +101,18 @@ class Local(Judge):
             from evalkit.judges.local.models import chat_model
             from evalkit.judges.local.writing import complete
 
-            return complete(chat_model(self._chat), request.messages, request.settings, seed)
+            return complete(chat_model(self._models[0].repository), request.messages, request.settings, seed)
 
         _require_runtime()
         return await worker.run(work)
 
     def _entails(self, question: Choose) -> bool:
         """An entailment model takes no instructions, so claims under guidelines go to the chat model."""
-        return question.kind == "claims" and self._entailment is not None and not question.guidelines
+        return question.kind == "claims" and len(self._models) > 1 and not question.guidelines
 
     def _declines(self, question: Choose | Write) -> str | None:
         """Why the default gives no score here, if so."""
-        if not self._default:
+        if self._models != [CHAT, ENTAILMENT]:
             return None
         if any(is_foreign(text[:5000]) for text in question.material.values()):
             return _NOT_ENGLISH
@@ -131,24 +126,24 @@ class Local(Judge):
     def _ask(self, question: Choose) -> Reply[Sequence[Answer]]:
         from evalkit.judges.local.models import chat_model
 
+        chat = self._models[0]
         sizes: list[int] = []
 
         def read(asked: Asking) -> NDArray[np.float64]:
-            logits, size = _logits(self._chat, asked)
+            logits, size = _logits(chat.repository, asked)
             sizes.append(size)
             return logits
 
-        fit = defaults.CHAT_FITS[question.kind] if self._chat == defaults.CHAT else defaults.Fit()
+        fit = chat.fit(question.kind)
         found = [rate(question, read, fit)] if question.kind == "rating" else answers(question, read, fit)
-        return Reply(found, sum(sizes), len(found), chat_model(self._chat).version)
+        return Reply(found, sum(sizes), len(found), chat_model(chat.repository).version)
 
     def _check_claims(self, question: Choose) -> Reply[Sequence[Answer]]:
         from evalkit.judges.local.entailment import Evidence
         from evalkit.judges.local.models import entailment_model
 
-        model = entailment_model(self._entailment)
-        fit = defaults.ENTAILMENT_FIT if self._entailment == defaults.ENTAILMENT else defaults.Fit()
-        reader = Evidence(question, model, fit)
+        model = entailment_model(self._models[1].repository)
+        reader = Evidence(question, model, self._models[1].fit("claims"))
         checked = [reader.check(item) for item in question.items]
         return Reply(checked, reader.tokens_read, len(checked), model.version)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from evalkit.errors import RowError
 from evalkit.judges.local.asking import YES_OR_NO, Asking, Read, fenced, rubric_of
-from evalkit.judges.local.defaults import RATING_ERROR, Fit
+from evalkit.judges.local.measured import RATING_ERROR, Fit
 from evalkit.judges.prompts import escape
 from evalkit.judges.questions import Answer, Choose
 

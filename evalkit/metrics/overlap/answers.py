@@ -30,7 +30,7 @@ class ExactMatch(BatchMetric):
         return PASS_OR_FAIL
 
     def score_batch(self, rows: Dataset) -> Scores:
-        pairs = Pairs.of(rows)
+        pairs = rows.once(Pairs)
         trimmed = np.array([text.strip() for text in pairs.texts], object)
         return pairs.best_scores((trimmed[0::2] == trimmed[1::2]).astype(float))
 
@@ -49,7 +49,7 @@ class TokenF1(BatchMetric):
     portable = True
 
     def score_batch(self, rows: Dataset) -> Scores:
-        pairs = Pairs.of(rows)
+        pairs = rows.once(Pairs)
         overlap = pairs.overlap(answer_tokenizer())
         responses, references = overlap.response_lengths, overlap.reference_lengths
         both_empty = responses + references == 0  # SQuAD's way of saying that there rightly is no answer.
@@ -73,7 +73,7 @@ class Meteor(BatchMetric):
     def score_batch(self, rows: Dataset) -> Scores:
         from nltk.translate.meteor_score import single_meteor_score
 
-        pairs = Pairs.of(rows)
+        pairs = rows.once(Pairs)
         tokens = pairs.overlap(rouge_tokenizer()).tokens
         words = np.array(tokens.spell(), object).take(tokens.ids).tolist()
         texts = [words[start:end] for start, end in pairwise(tokens.bounds.tolist())]

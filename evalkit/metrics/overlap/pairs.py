@@ -3,7 +3,6 @@
 from functools import cached_property, partial
 from itertools import chain
 from unicodedata import normalize
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +14,11 @@ from evalkit.metrics.overlap.tokenizers import Tokenizer
 from evalkit.metrics.overlap.tokens import Tokens, bounds_of, numbered, tokenize
 from evalkit.metrics.verdict import Scores
 
-_OF_BATCH: WeakKeyDictionary[Dataset, "Pairs"] = WeakKeyDictionary()
 _composed = partial(normalize, "NFC")
 
 
 class Pairs:
     """Holds what the overlap metrics have in common, so that a batch is read, tokenised and matched once."""
-
-    @staticmethod
-    def of(rows: Dataset) -> "Pairs":
-        if rows not in _OF_BATCH:
-            _OF_BATCH[rows] = Pairs(rows)
-        return _OF_BATCH[rows]
 
     def __init__(self, rows: Dataset) -> None:
         responses, references = rows.values("response"), rows.values("reference")

@@ -50,7 +50,7 @@ class Rouge(BatchMetric):
         return self
 
     def score_batch(self, rows: Dataset) -> Scores:
-        pairs = Pairs.of(rows)
+        pairs = rows.once(Pairs)
         overlap = pairs.overlap(rouge_tokenizer(self.tokenize, self.split_summaries), self.use_stemmer)
         responses, references = overlap.response_lengths, overlap.reference_lengths
         if self.rouge_type[-1].isdigit():

@@ -84,7 +84,7 @@ class Bleu(_CorpusMetric):
         return name
 
     def score_batch(self, rows: Dataset) -> Scores:
-        pairs = Pairs.of(rows)
+        pairs = rows.once(Pairs)
         overlap = pairs.overlap(bleu_tokenizer(self.tokenize))
         responses, references = overlap.response_lengths, overlap.reference_lengths
         # The reference that sets the expected length is the nearest in length, or the shorter of two as near.
@@ -125,7 +125,7 @@ class Chrf(_CorpusMetric):
     kind = "chrf"
 
     def score_batch(self, rows: Dataset) -> Scores:
-        pairs = Pairs.of(rows)
+        pairs = rows.once(Pairs)
         overlap = pairs.overlap(bleu_tokenizer("char"))
         responses, references = overlap.response_lengths, overlap.reference_lengths
         counts = np.column_stack(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from evalkit.judges.local import defaults
+from evalkit.judges.local import measured
 from evalkit.judges.local.models import chat_model, entailment_model
 from evalkit.judges.local.repository import Repository
 
@@ -42,7 +42,7 @@ def test_chat_probabilities_match_transformers(text, length, expected):
     ids=["near", "far"],
 )
 def test_entailment_logits_match_transformers(premise, claim, expected):
-    model = entailment_model(defaults.ENTAILMENT)
+    model = entailment_model(measured.ENTAILMENT.repository)
     ids = model.vocabulary.tokenizer.encode(f"The shop opens at nine.{premise}", claim).ids
     assert model.classify(ids) == pytest.approx(expected, abs=0.3)
 
