@@ -90,7 +90,7 @@ metric("text_generation_similarity", BUNDLE)
 metric("ROUGE-1, 2 and L", ["rouge_1", "rouge_2", "rouge_l"])
 for name in ("exact_match", "bleu", "chrf", "token_f1"):
     metric(name, name)
-metric("meteor", "meteor", most=100_000)
+metric("meteor", "meteor")
 metric("contains", Metric(name="contains", text="police"))
 metric("regex", Metric(name="regex", pattern=r"\b(?:19|20)\d\d\b"))
 metric("numeric_match", "numeric_match", orders)
@@ -190,6 +190,12 @@ def _(bench):
 def _(bench):
     before, after = bench.result("rouge_1"), bench.result("rouge_1")
     return lambda: ek.compare(before, after).summary
+
+
+@feature("check, against a baseline")
+def _(bench):
+    before, after = bench.result("rouge_1"), bench.result("rouge_1")
+    return partial(after.check, {"rouge_1": 0.1}, before)
 
 
 @feature("ek.calibrate")

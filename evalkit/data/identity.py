@@ -51,6 +51,16 @@ def text_keys(dataset: Dataset, names: Sequence[str], stable: bool = True) -> Ke
     return keys
 
 
+def identities(dataset: Dataset, positions: Positions) -> Dataset:
+    """These rows with only what pairs or groups them, since taking rows copies their text."""
+    if len(positions) == len(dataset):
+        return dataset
+    names = [*SIDE_ROLES, "messages", "group", "candidate"]
+    names += ["reference"] if dataset.ids or "prompt" not in dataset else []
+    narrow = dataset.only([*map(dataset.column, names), *dataset.ids])
+    return replace(dataset, frame=narrow.frame, roles=narrow.roles).take(positions)
+
+
 def matching_keys(first: Dataset, second: Dataset) -> tuple[Keys, Keys]:
     """Keys for two sides, equal where rows pair, for use in this process only.
 
@@ -133,7 +143,7 @@ def with_baseline(dataset: Dataset, name: str, shown: Sequence[str]) -> Dataset:
     base = dataset.candidates[name]
     for positions in dataset.candidates.values():
         if positions is not base:
-            ours, theirs = matching_keys(dataset.take(positions), dataset.take(base))
+            ours, theirs = matching_keys(identities(dataset, positions), identities(dataset, base))
             if not pd.Index(theirs).is_unique:
                 ours, theirs = _mix(ours, details[positions]), _mix(theirs, details[base])
             found = _partners(ours, theirs)

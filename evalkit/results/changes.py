@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from evalkit.data.dataset import Dataset, Positions
+from evalkit.data.identity import identities
 from evalkit.results.pairing import Pairing, ends, scores_of
 from evalkit.results.record import MetricRecord
 from evalkit.results.result import Result
@@ -31,10 +32,14 @@ class Side:
         whole = self.result.dataset
         return whole if len(self.rows) == len(whole) else whole.take(self.rows)
 
+    @cached_property
+    def cases(self) -> Dataset:
+        return identities(self.result.dataset, self.rows)
+
     def scores(self, record: MetricRecord) -> Floats:
-        if record.pairwise and list(self.dataset.candidates) == [self.dataset.baseline]:
+        if record.pairwise and list(self.cases.candidates) == [self.cases.baseline]:
             return np.full(len(self.rows), 0.5)  # A baseline ties with itself.
-        return scores_of(self.dataset, record.name)
+        return scores_of(self.result.dataset, record.name)[self.rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +61,7 @@ class Changes:
         scale, (before, after) = self.record.scale, (side.scores(self.record) for side in self.sides)
         low, high = ends(scale, before, after)
         if scale.best is None or scale.best in (scale.low, scale.high):
-            against_baseline = self.record.pairwise and self.sides[0].dataset.baseline in [s.name for s in self.sides]
+            against_baseline = self.record.pairwise and self.sides[0].cases.baseline in [s.name for s in self.sides]
             return *self.scores, 0.5 if against_baseline else high - low
         # Too long and too short would cancel in a mean, so a scale that is best in the middle is folded there.
         distances = self.pairing.means(np.abs(before - scale.best), np.abs(after - scale.best))

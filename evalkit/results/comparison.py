@@ -137,7 +137,7 @@ def _compare(
     records = _shared_metrics(before, after)
     paired, lines = [], []
     for labels, sides in pairs:
-        pairing = Pairing.of(sides[0].dataset, sides[1].dataset)
+        pairing = Pairing.of(sides[0].cases, sides[1].cases)
         parts = list(_slices(sides, pairing, by))
         for record in records:
             if not (record.pairwise and labels and labels["candidate"] == after.dataset.baseline):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evalkit.data.dataset import Positions
+from evalkit.data.identity import identities
 from evalkit.results.pairing import Pairing, scores_of
 from evalkit.results.record import MetricRecord
 from evalkit.results.result import Result
@@ -40,7 +41,7 @@ class Duel:
             rows = ours[~np.isnan(scores[ours])]
             return cls(result, scores[rows], result.clusters[rows], rows, None, len(ours) - len(rows))
         theirs, goodness = dataset.candidates[rival], record.scale.goodness(scores)
-        pairing = Pairing.of(dataset.take(ours), dataset.take(theirs))
+        pairing = Pairing.of(identities(dataset, ours), identities(dataset, theirs))
         mine, others = pairing.means(goodness[ours], goodness[theirs])
         both = ~np.isnan(mine - others)
         outcomes = np.where(np.isclose(mine, others, rtol=1e-9, atol=0), 0.5, mine > others)[both]

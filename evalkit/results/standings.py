@@ -10,7 +10,7 @@ import pandas as pd
 import scipy
 
 from evalkit.data.dataset import Dataset, Positions
-from evalkit.data.identity import clusters
+from evalkit.data.identity import clusters, identities
 from evalkit.errors import InputError
 from evalkit.render import render
 from evalkit.render.colours import candidate_colours
@@ -146,10 +146,10 @@ def rank(result: Result, metric: str | None = None) -> Ranking:
 def _by_case(dataset: Dataset, scores: Floats) -> tuple[Floats, Positions]:
     """Each candidate's mean score on each case of the first candidate, and each case's cluster."""
     first, *others = dataset.candidates.values()
-    lead, table = dataset.take(first), []
+    lead, table = identities(dataset, first), []
     own = Pairing.of(lead, lead)
     for rows in others:
-        pairing = Pairing.of(lead, dataset.take(rows))
+        pairing = Pairing.of(lead, identities(dataset, rows))
         table.append(np.full(len(own.clusters), np.nan))
         table[-1][own.cases[0][pairing.rows[0]]] = pairing.means(scores[first], scores[rows])[1]
     return np.array([own.means(scores[first], scores[first])[0], *table]), own.clusters

@@ -15,6 +15,7 @@ from evalkit.data.structures import parse_structures
 from evalkit.errors import JudgeError
 from evalkit.evaluator.batches import EVERY_CORE
 from evalkit.evaluator.cluster.ledger import LedgerUser
+from evalkit.evaluator.cluster.memory import reusing_memory
 from evalkit.evaluator.forecast import Forecast, rehearse
 from evalkit.evaluator.plan import Plan, Tallies
 from evalkit.evaluator.scoring import Scoring
@@ -61,6 +62,7 @@ def forecast_partition(frame: pd.DataFrame, plan: Plan) -> Forecast:
     return rehearse(Scoring(_plan_of(frame, plan)), plan.options) if len(frame) else Forecast()
 
 
+@reusing_memory()
 def score_partition(frame: pd.DataFrame, plan: Plan, caps: str | Budget | None) -> tuple[Dataset | None, Report | None]:
     """The scored rows and their report; None for both if there are no rows. `caps` may name a ledger."""
     if not len(frame):

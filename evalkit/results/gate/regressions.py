@@ -29,7 +29,7 @@ def regressions(before: Result, after: Result, minimums: Collection[str]) -> Ite
         yield ["The baseline is from a run that ended early, so it cannot vouch for every row. Save a complete one."]
     compared: list[_Sides] = []
     for changes in comparison.changes:
-        name, (old, new) = changes.record.name, (next(iter(side.dataset.candidates)) for side in changes.sides)
+        name, (old, new) = changes.record.name, (next(iter(side.cases.candidates)) for side in changes.sides)
         compared.append(
             (Verdicts(before, before.records[name], old), Verdicts(after, after.records[name], new), changes.pairing)
         )
