@@ -72,7 +72,7 @@ def test_claims_are_checked_against_the_passage_that_bears_on_them():
     verdicts = [each["verdict"] for each in table["items"][0]]
     assert verdicts == ["no_source_needed", "supported", "contradicted", "unsupported", "no_source_needed"]
     assert "Helmets cannot be returned." in table.explanation[0]
-    assert "DeBERTa" in result.records["grounding"].signature
+    assert "deberta" in result.records["grounding"].signature
     assert "QAGS" in result.records["grounding"].track_record
 
 
@@ -111,14 +111,14 @@ def test_too_long_a_row_fails_alone_and_is_not_cut():
 
 def test_the_default_declines_other_languages_before_loading_but_a_named_model_runs(capsys):
     metric = rating({"0": "Cold.", "1": "Warm."})
-    with pytest.raises(InputError, match=r"not in English.*gemini/.*local/ibm-granite"):
+    with pytest.raises(InputError, match=r"not in English.*gemini/.*local/HuggingFaceTB"):
         run(KOREAN, metric, "local")
     assert "Loading" not in capsys.readouterr().err
     assert pd.notna(run(KOREAN, metric)[1].score[0])
 
 
 def test_the_default_declines_ratings_before_loading(capsys):
-    with pytest.raises(InputError, match=r"fluency.*no ratings.*gemini/.*local/ibm-granite"):
+    with pytest.raises(InputError, match=r"fluency.*no ratings.*gemini/.*local/HuggingFaceTB"):
         run([{"response": "It opens at nine."}], "fluency", "local")
     assert "Loading" not in capsys.readouterr().err
 

@@ -1,5 +1,6 @@
 """The 8-bit graphs against `transformers` in float32, whose outputs for these inputs are written out below."""
 
+import json
 import random
 
 import numpy as np
@@ -36,8 +37,8 @@ def test_chat_probabilities_match_transformers(text, length, expected):
 @pytest.mark.parametrize(
     ("premise", "claim", "expected"),
     [
-        ("", "The shop opens in the morning.", [3.72, -0.63, -3.26]),
-        (" Rain fell on the hills all week." * 22, "The shop never opens.", [-3.61, -2.21, 5.61]),
+        ("", "The shop opens in the morning.", [1.80, -1.60]),
+        (" Rain fell on the hills all week." * 22, "The shop never opens.", [-4.35, 4.33]),
     ],
     ids=["near", "far"],
 )
@@ -45,6 +46,24 @@ def test_entailment_logits_match_transformers(premise, claim, expected):
     model = entailment_model(measured.ENTAILMENT.repository)
     ids = model.vocabulary.tokenizer.encode(f"The shop opens at nine.{premise}", claim).ids
     assert model.classify(ids) == pytest.approx(expected, abs=0.3)
+
+
+def test_layers_without_positions_and_a_template_that_marks_generation(tmp_path, monkeypatch):
+    """The small model's weights, read as SmolLM3 is. With positions in every layer, the probability is 0.83."""
+    monkeypatch.setenv("EVALKIT_MODELS_DIR", str(tmp_path / "converted"))
+    original, folder = SMALL.fetch()[0], tmp_path / "model"
+    folder.mkdir()
+    for name in ("model.safetensors", "tokenizer.json", "tokenizer_config.json"):
+        (folder / name).symlink_to(original / name)
+    config, settings = (json.loads((original / f"{name}.json").read_bytes()) for name in ("config", "tokenizer_config"))
+    config |= {"model_type": "smollm3", "no_rope_layers": [1] * 20 + [0] * 10}
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "chat_template.jinja").write_text("{% generation %}" + settings["chat_template"] + "{%- endgeneration %}")
+
+    model = chat_model(Repository.of(str(folder)))
+    ids = chat_ids(model, "What is the capital of France?")
+    assert len(ids) == 37
+    assert softmax(model.next_logits([ids])[0])[504] == pytest.approx(0.641, abs=0.1)
 
 
 def test_sharing_a_beginning_changes_no_answer():
