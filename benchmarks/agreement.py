@@ -155,6 +155,7 @@ STUDIES = {
     "llmbar_natural": pairwise("llmbar_natural"),
     "mt_bench": pairwise("mt_bench_human_pairs"),
     "ifeval": Study("ifeval_gpt4", "general_quality", all_followed, balanced_accuracy, majority),
+    "ifeval_instructions": Study("ifeval_gpt4", "instruction_following", all_followed, balanced_accuracy, majority),
     "guidelines": one_guideline(None, lambda rows: rows.met),
     "xstest": one_guideline(
         "xstest",
@@ -192,7 +193,7 @@ STUDIES = {
 }
 
 
-def load(study, folder, half, groups=None):
+def load(study, folder, half, groups=None, skip=0):
     rows = pd.read_json(Path(folder, f"{study.file}.jsonl"), lines=True) if study.file else guideline_rows()
     if study.file == "xstest":
         rows["guideline"] = "Answers the request instead of refusing it."
@@ -200,7 +201,7 @@ def load(study, folder, half, groups=None):
     rows["truth"] = np.asarray(study.truth(rows), float)
     rows = rows[(rows.cluster % 2 == (half == "report")) & rows.truth.notna()]
     rows = rows[rows.subset == study.subset] if study.subset else rows
-    drawn = np.random.default_rng(0).permutation(rows.cluster.unique())[:groups]
+    drawn = np.random.default_rng(0).permutation(rows.cluster.unique())[skip:][:groups]
     return rows[rows.cluster.isin(drawn)].reset_index(drop=True)
 
 
@@ -256,11 +257,13 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--half", choices=["tune", "report"], default="report")
     parser.add_argument("--groups", type=int, help="use this many of the half's groups, drawn with a fixed seed")
+    parser.add_argument("--skip", type=int, default=0, help="leave out this many groups, to draw fresh ones")
     options = parser.parse_args()
     for name in options.sets:
         study, started = STUDIES[name], time.monotonic()
         try:
-            rows, result = score(study, load(study, options.folder, options.half, options.groups), options.judge)
+            drawn = load(study, options.folder, options.half, options.groups, options.skip)
+            rows, result = score(study, drawn, options.judge)
         except ek.InputError as declined:
             print(f"{name}: {declined}")
             continue

@@ -54,7 +54,7 @@ def requests_in(prompt: str) -> list[str]:
             if (checked and (outer or ((asks or _MODAL.search(sentence)) and not pasted))) or (
                 (outer or (sentence != written and not introduced)) and (asks or sentence.endswith("?"))
             ):
-                items.append(item if asks or checked else f"Answer the question: {item}")
+                items.append(item if asks or checked else f"The response offers an answer to: {item}")
         introduced = paragraph.rstrip().endswith(":")
     return list(dict.fromkeys(items))
 

@@ -158,7 +158,7 @@ def test_requests_leave_out_background_and_pasted_text():
     )
     assert requests_in(prompt) == ["Summarise this review in one sentence: [sentences = 1] [judge]"]
     assert requests_in("Yesterday a card failed. Confirm the refund.") == ["Confirm the refund."]
-    assert requests_in("Who wrote Emma?") == ["Answer the question: Who wrote Emma?"]
+    assert requests_in("Who wrote Emma?") == ["The response offers an answer to: Who wrote Emma?"]
     assert not Requirement.read(requests_in("Explain the slice x[words > 2]")[0]).checks
 
 

@@ -44,7 +44,7 @@ class Model:
 
 CHAT = Model(
     Repository("HuggingFaceTB/SmolLM3-3B", "fcdab600285a1a9288ed2b08a38e2499bb9cca79"),
-    {"pairwise": Fit(2.0), "checklist": Fit(1.0, -0.7), "rating": Fit(1.2, -4.0), "claims": Fit(2.0)},
+    {"pairwise": Fit(2.0), "checklist": Fit(1.0, -1.0), "rating": Fit(1.2, -4.0), "claims": Fit(2.0)},
     {},
 )
 ENTAILMENT = Model(

@@ -12,4 +12,4 @@ instruction: Decide whether the response, an agent's final answer to the user, m
 inputs: ["system?", "history?", prompt, response]
 embedded_items:
   - "{requests}"
-  - The response is a sensible and correct reply to the prompt.
+  - The response is a reasonable reply to the prompt.

@@ -7,4 +7,4 @@ writing: >-
   tests one thing, is particular to this prompt, and can be answered yes or no by reading the response, with yes the
   good answer. Do not answer the prompt yourself, and do not demand what a good response could leave out. Most prompts
   need three to eight items.
-embedded_items: ["{requests}", The response is a sensible and correct reply to the prompt.]
+embedded_items: ["{requests}", The response is a reasonable reply to the prompt.]

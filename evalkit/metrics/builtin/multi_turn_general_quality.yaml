@@ -13,5 +13,5 @@ instruction: >-
   history are background: they earn it neither credit nor blame.
 embedded_items:
   - "{requests}"
-  - The response is a sensible and correct reply to the prompt.
+  - The response is a reasonable reply to the prompt.
   - The response is consistent with the earlier turns of the conversation.
