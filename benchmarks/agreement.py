@@ -269,7 +269,8 @@ def main():
             continue
         spent = f"{result.usage.calls} calls, {time.monotonic() - started:.0f} s"
         print(f"{name}: {len(rows)} rows, {rows.guess.isna().sum()} unscored, {spent}", flush=True)
-        report(study, rows)
+        if rows.guess.notna().any():
+            report(study, rows)
 
 
 if __name__ == "__main__":

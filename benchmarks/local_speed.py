@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from agreement import STUDIES, load, score
+from agreement import STUDIES, load, score, with_interval
 from transformers import AutoModelForCausalLM
 
 from evalkit.judges import Local
@@ -44,6 +44,12 @@ def timed(study, rows, judge):
     return scored, time.monotonic() - wall, time.process_time() - cpu
 
 
+def agreement(study, rows):
+    rows = rows[rows.guess.notna()]
+    truth, guess = rows.truth.to_numpy(), rows.guess.to_numpy()
+    return with_interval(lambda at: study.measure(truth[at], guess[at]), rows.cluster.to_numpy())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder")
@@ -70,7 +76,8 @@ def main():
             f"{name}: {len(rows)} rows. evalkit {wall:.0f} s ({cpu:.0f} s of CPU), plain {plain_wall:.0f} s "
             f"({plain_cpu:.0f} s): {plain_wall / wall:.1f}x ({plain_cpu / cpu:.1f}x). "
             f"Same score on {np.isclose(ours.guess, theirs.guess, equal_nan=True).sum()}; "
-            f"confidence differs by at most {(ours.confidence - theirs.confidence).abs().max():.3f}.",
+            f"confidence differs by at most {(ours.confidence - theirs.confidence).abs().max():.3f}. "
+            f"Agreement with the labels: {agreement(study, ours)} against {agreement(study, theirs)}.",
             flush=True,
         )
 

@@ -14,7 +14,7 @@ from evalkit.judges.judge import Judge, Reply
 from evalkit.judges.local import worker
 from evalkit.judges.local.asking import SYSTEM, Asking, answers, asking, sources, writing_prompt
 from evalkit.judges.local.english import is_foreign
-from evalkit.judges.local.measured import CHAT, ENTAILMENT, RATING_ERROR, Model
+from evalkit.judges.local.measured import CHAT, ENTAILMENT, RATER, RATING_ERROR, Model
 from evalkit.judges.local.rating import is_graded, rate, rating_prompts
 from evalkit.judges.local.repository import Repository
 from evalkit.judges.questions import Answer, Choose, Generate, Write
@@ -23,9 +23,8 @@ _REVISION = 2
 """Raise it when a change to prompts or arithmetic could change an answer, so that cached ones are not reused."""
 
 _HOSTED = 'judge="gemini/<model>" or judge="openai/<model>" (any compatible server)'
-_INSTEAD = f'Use {_HOSTED}, or name a model, which always runs: judge="local/{CHAT.repository.name}".'
-_NOT_ENGLISH = "the text is not in English, and the default embedded judge is only known to work on English."
-_NO_RATINGS = "the default embedded judge gives no ratings, since its own did not clearly beat counting words."
+_NOT_ENGLISH = "the text is not in English, and the default embedded judge is only known to work on English. "
+_NO_RATINGS = "the default embedded judge gives no ratings, since its own did not clearly beat counting words. "
 
 
 class Local(Judge):
@@ -73,7 +72,7 @@ class Local(Judge):
         _require_runtime()
         reasons = [reason for question in questions if (reason := self._declines(question))]
         if 2 * len(reasons) > len(questions):
-            raise InputError(f"{metric} cannot be scored: {reasons[0]} {_INSTEAD}")
+            raise InputError(f"{metric} cannot be scored: {reasons[0]}")
 
     def track_record(self, question: Choose | Write) -> str | None:
         if isinstance(question, Write):
@@ -111,17 +110,18 @@ class Local(Judge):
         return question.kind == "claims" and len(self._models) > 1 and not question.guidelines
 
     def _declines(self, question: Choose | Write) -> str | None:
-        """Why the default gives no score here, if so."""
+        """Why the default gives no score here, if so, and who would."""
         if self._models != [CHAT, ENTAILMENT]:
             return None
         if any(is_foreign(text[:5000]) for text in question.material.values()):
-            return _NOT_ENGLISH
-        return _NO_RATINGS if isinstance(question, Choose) and question.kind == "rating" else None
+            return _NOT_ENGLISH + _instead(CHAT)
+        rating = isinstance(question, Choose) and question.kind == "rating"
+        return _NO_RATINGS + _instead(RATER) if rating else None
 
     def _admit(self, question: Choose | Write) -> None:
         _require_runtime()
         if reason := self._declines(question):
-            raise RowError(f"This row cannot be scored: {reason} {_INSTEAD}")
+            raise RowError(f"This row cannot be scored: {reason}")
 
     def _ask(self, question: Choose) -> Reply[Sequence[Answer]]:
         from evalkit.judges.local.models import chat_model
@@ -163,6 +163,10 @@ def _logits(repository: Repository, asked: Asking) -> tuple[NDArray[np.float64],
     prompts = [encoded(model, [system, {"role": "user", "content": text}], asked.lead) for text in asked.prompts]
     labels = [model.vocabulary.token_after(asked.lead, label) for label in asked.labels]
     return model.next_logits(prompts)[:, labels].astype(float), sum(map(len, prompts))
+
+
+def _instead(model: Model) -> str:
+    return f'Use {_HOSTED}, or name a model, which always runs: judge="local/{model.repository.name}".'
 
 
 def _require_runtime() -> None:

@@ -35,7 +35,7 @@ class Model:
 
     @classmethod
     def named(cls, name: str) -> "Model":
-        measured = (each for each in (CHAT, ENTAILMENT, _GRANITE) if each.repository.name == name)
+        measured = (each for each in (CHAT, ENTAILMENT, RATER) if each.repository.name == name)
         return next(measured, None) or cls(Repository.of(name))
 
     def fit(self, kind: Kind) -> Fit:
@@ -52,7 +52,7 @@ ENTAILMENT = Model(
     {"claims": Fit(2.5)},
     {"claims": "QAGS"},
 )
-_GRANITE = Model(
+RATER = Model(
     Repository("ibm-granite/granite-3.3-2b-instruct", "707f574c62054322f6b5b04b6d075f0a8f05e0f0"),
     {"pairwise": Fit(2.0), "checklist": Fit(2.0, -2.0), "rating": Fit(2.0, 4.5), "claims": Fit(3.0)},
     {
@@ -60,3 +60,4 @@ _GRANITE = Model(
         "0.33) and 0.44 on summaries (48 rows; word overlap got 0.55). Use them to rank, not as exact grades.",
     },
 )
+"""Worse at guidelines than `CHAT`, so not the default, but the only one whose ratings beat a trivial baseline."""

@@ -118,7 +118,7 @@ def test_the_default_declines_other_languages_before_loading_but_a_named_model_r
 
 
 def test_the_default_declines_ratings_before_loading(capsys):
-    with pytest.raises(InputError, match=r"fluency.*no ratings.*gemini/.*local/HuggingFaceTB"):
+    with pytest.raises(InputError, match=r"fluency.*no ratings.*gemini/.*local/ibm-granite"):
         run([{"response": "It opens at nine."}], "fluency", "local")
     assert "Loading" not in capsys.readouterr().err
 
