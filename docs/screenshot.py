@@ -9,8 +9,8 @@ from pathlib import Path
 import evalkit as ek
 from tests.browser import Jupyter, chromium
 
-GUIDELINE = "Is courteous to the customer."
-CELL = 'import evalkit as ek\n\nek.Workbench(ek.example("support"))'
+GUIDELINE = "Uses simple words that a young child understands."
+CELL = 'import evalkit as ek\n\nek.Workbench(ek.example("explanations"))'
 AN_HOUR = 3_600_000
 
 
@@ -31,13 +31,10 @@ def main():
         bench.get_by_role("button", name="Run all").click()
         bench.get_by_role("button", name="changed since").click(timeout=AN_HOUR)
         bench.get_by_role("button", name="Run all cached").wait_for()
-        rows = bench.locator(".ek-result:visible")
-        rude = rows.filter(has_text="unpaid invoice")
-        for row in (rows.first, rude):
-            row.locator("summary").first.click()
-        rude.locator(".ek-body").wait_for()
+        jargon = bench.locator(".ek-result:visible").first
+        jargon.locator(".ek-body").wait_for()
         notebook.page.mouse.move(0, 0)
-        area, last = bench.bounding_box(), rude.bounding_box()
+        area, last = bench.bounding_box(), jargon.bounding_box()
         area["height"] = last["y"] + last["height"] - area["y"]
         notebook.page.screenshot(path=Path(__file__).with_name("workbench.png"), clip=area)
 

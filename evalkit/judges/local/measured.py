@@ -45,12 +45,22 @@ class Model:
 CHAT = Model(
     Repository("HuggingFaceTB/SmolLM3-3B", "fcdab600285a1a9288ed2b08a38e2499bb9cca79"),
     {"pairwise": Fit(2.0), "checklist": Fit(1.0, -1.0), "rating": Fit(1.2, -4.0), "claims": Fit(2.0)},
-    {},
+    {
+        "pairwise": "This judge agreed with people on 90% of 30 LLMBar pairs and 78% of 40 MT-Bench pairs, where "
+        "ChatGPT got 88% and 75%.",
+        "checklist": "This judge's balanced accuracy was 88% on IFEval's constraints (63 rows, mostly by code) and 92% "
+        "on plain guidelines (64 model-labelled rows). It is no fact checker.",
+        "rating": "This judge's ratings had a rank correlation with people's of 0.38 on dialogue (114 rows), which is "
+        "no better than length's 0.33.",
+    },
 )
 ENTAILMENT = Model(
     Repository("MoritzLaurer/deberta-v3-large-zeroshot-v2.0", "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2"),
     {"claims": Fit(2.5)},
-    {"claims": "QAGS"},
+    {
+        "claims": "On two sets of QAGS news summaries (142 rows), this judge's rank correlation with people was 0.61 "
+        "and 0.40, where word overlap got 0.60 and 0.31.",
+    },
 )
 RATER = Model(
     Repository("ibm-granite/granite-3.3-2b-instruct", "707f574c62054322f6b5b04b6d075f0a8f05e0f0"),
