@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from tests.servers import Server
@@ -18,3 +20,8 @@ def server(_isolated, monkeypatch):
         for name, value in running.env.items():
             monkeypatch.setenv(name, value)
         yield running
+
+
+def pytest_sessionstart():
+    # A shell starts a background job with interrupts ignored, and the tests that send one would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -10,7 +10,7 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 import pandas as pd
-from distributed import Client, as_completed, default_client, futures_of
+from distributed import Client, Scheduler, as_completed, default_client, futures_of
 
 from evalkit.data.cells import as_text
 from evalkit.data.dataset import Dataset
@@ -134,14 +134,17 @@ def _finished(client: Client, pending: Sequence[Any]) -> Iterator[Report | None]
             for future in as_completed(left, timeout=_SECONDS_BETWEEN_LOOKS):
                 left.remove(future)
                 yield future.result()
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        if not workers or any(worker["status"] != "paused" for worker in workers):
+        if not (left and client.run_on_scheduler(_all_paused)):
             last_working = time.monotonic()
-        elif left and time.monotonic() - last_working > _LONGEST_PAUSE:
+        elif time.monotonic() - last_working > _LONGEST_PAUSE:
             raise InputError(
                 f"Every Dask worker has been paused for {_LONGEST_PAUSE} s, for lack of memory. Give each at least "
                 "1 GB, or use smaller partitions. Answers that were cached are kept."
             )
+
+
+def _all_paused(dask_scheduler: Scheduler) -> bool:
+    return bool(dask_scheduler.workers) and not dask_scheduler.running
 
 
 def _result(
