@@ -42,7 +42,7 @@ COLUMNS = {
     "zoned": pd.to_datetime(["2026-03-01", None, "2026-07-01"]).as_unit("us").tz_localize("Asia/Seoul"),
     "took": pd.to_timedelta([1, None, 3], "ms").as_unit("us"),
     "month": pd.array(["2026-03", None, "2026-04"], "period[M]"),
-    "grade": pd.Categorical(["b", None, "a"], ["c", "b", "a"], ordered=True),
+    "grade": pd.Categorical(["b", None, "a"], pd.Index(["c", "b", "a"], pd.StringDtype(na_value=np.nan)), ordered=True),
     "bins": pd.cut([1, 5, 9], [0, 4, 10]),
     "arrow": pd.arrays.ArrowExtensionArray(pa.array([[{"a": 1}], None, []])),
     "sparse": pd.arrays.SparseArray([0, 1, 0]),
