@@ -156,7 +156,8 @@ def _holds_calls(dataset: Dataset, role: str) -> bool:
     if role not in dataset:
         return False
     cells = dataset.frame[dataset.roles[role]]
-    return any(map(read_tool_calls, compress(cells, maybe))) if (maybe := may_be_structures(cells)).any() else False
+    maybe = may_be_structures(cells)
+    return bool(maybe.any()) and any(map(read_tool_calls, compress(cells, maybe)))
 
 
 def _calls_in(row: Row, role: str) -> list[ToolCall] | None:

@@ -193,7 +193,9 @@ def _slices(sides: tuple[Side, Side], pairing: Pairing, by: str | None) -> Itera
     if by is None:
         yield {}, np.arange(len(pairing.clusters))
         return
-    side = 0 if by in sides[0].dataset.frame and by not in sides[1].dataset.frame else 1
-    rows = sides[side].dataset.take(pairing.rows[side])
+    side = 0 if by in sides[0].result.table and by not in sides[1].result.table else 1
+    whole = sides[side].result.dataset
+    column = slicing_column(whole, by)
+    rows = whole.only([column]).take(sides[side].rows[pairing.rows[side]])
     label = f"by_{by}" if by in (*_COLUMNS, "candidate", "test", "gain") else by
-    yield from (({label: value}, cases) for value, cases in slices(rows, slicing_column(rows, by)))
+    yield from (({label: value}, cases) for value, cases in slices(rows, column))

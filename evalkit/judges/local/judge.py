@@ -77,7 +77,7 @@ class Local(Judge):
     def track_record(self, question: Choose | Write) -> str | None:
         if isinstance(question, Write):
             return None
-        agreement = self._models[self._entails(question)].agreement.get(question.kind)
+        agreement = self._models[1 if self._entails(question) else 0].agreement.get(question.kind)
         as_measured = question.kind != "rating" or is_graded(question)
         if agreement and as_measured and not any(map(is_foreign, question.material.values())):
             return agreement
